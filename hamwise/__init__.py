@@ -1,0 +1,1 @@
+"""Hamwise: a Bayesian spam filter for Postfix and Sendmail."""
