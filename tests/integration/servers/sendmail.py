@@ -1,8 +1,9 @@
 """Sendmail with deploy/sendmail.mc, run from the tree that scripts/unpack-sendmail makes."""
 
+import contextlib
 from pathlib import Path
 
-from .base import DOMAIN, HOSTNAME, MAIL_OWNER, REPOSITORY, require, run, shipped
+from .base import DOMAIN, HOSTNAME, MAIL_OWNER, REPOSITORY, require, run, shipped, wait_until
 from .mta import MTA
 
 TREE = REPOSITORY / ".cache/sendmail"
@@ -86,6 +87,12 @@ class Sendmail(MTA):
             "NSS_WRAPPER_HOSTS": str(self._write("hosts", f"127.0.0.1 localhost\n127.0.1.1 {HOSTNAME}\n")),
         }
         self._command = [PROGRAM, "-bD", "-C", config, "-X", self._log_file]
+
+    def stop(self):
+        super().stop()
+        # Deliveries leave the process group, and would write into the folder after its removal.
+        with contextlib.suppress(TimeoutError):
+            wait_until(self.queue_is_empty)
 
     def held(self):
         """The control files of quarantined mail."""
