@@ -1,0 +1,89 @@
+"""Find money amounts and contact points in normalised text, each in one canonical spelling."""
+
+import re
+from itertools import islice
+
+MAX_OF_A_KIND = 50
+
+Entity = tuple[str, str]  # kind and value
+
+_HOST = re.compile(r"(?:[a-z][a-z0-9+.-]{0,20}+:[/\\]++|//)?(?:[^/\\?#@\s]*+@)*+([\w.%-]*+)")
+_SECOND_LEVELS = frozenset({"ac", "co", "com", "edu", "go", "gov", "ne", "net", "or", "org"})
+
+# Each starts with a literal or a small set, which the regex engine finds many times faster than a choice of words.
+_URL = re.compile(r"://(?:(?<=http://)|(?<=https://)|(?<=ftp://))([!#-;=?-~]{3,200}+)")
+_WWW = re.compile(r"www\.(?<![/a-z0-9.]www\.)[a-z0-9-]++\.[!#-;=?-~]{2,200}+")
+_ADDRESS_END = re.compile(r"@(?:[a-z0-9-]{1,63}+\.)+[a-z]{2,24}+")
+_ADDRESS_START_REVERSED = re.compile(r"[a-z0-9._+=-]{1,64}+")
+_NUMBER = re.compile(r"[0-9](?:[0-9]++|[-., ](?=[0-9])|\) ?(?=[0-9]))++|[0-9](?:(?<=[$€£¥].)|(?= ?[元万块€]))")
+_AMOUNT = re.compile(r"[0-9]{1,12}(?:[,.][0-9]{2,3})*(?:\.[0-9])?")
+_CURRENCY_BEFORE = re.compile(r"([$€£¥]|usd|eur|gbp|rmb) ?$")
+_CURRENCY_AFTER = re.compile(r" ?([万亿千]?(?:美元|元|块)|万|€|(?:usd|eur|gbp|rmb|dollars|euros|pounds|yuan)\b)")
+_PHONE = re.compile(
+    r"(?:86[- ]?)?1[3-9]\d[- ]?\d{4}[- ]?\d{4}"  # Chinese mobile
+    r"|(?:1[-. ]?)?[2-9]\d\d(?:[-. ]|\) ?)\d{3}[-. ]\d{4}|1?[48]00\d{7}"  # North American, and Chinese free calls
+    r"|0[1-9]\d{0,3}(?:[- ]|\) ?)?\d{3,4}[- ]?\d{3,4}"  # with a trunk prefix
+)
+_CARD = re.compile(r"[3-6]\d{14,18}|[3-6]\d{3}(?:[- ]\d{4}){3}(?:[- ]?\d{1,3})?")
+_QQ = re.compile(r"(?:qq|扣扣|企鹅)[ :号码群是为]{0,5}+([1-9][0-9]{4,11})(?![0-9])")
+_WECHAT = re.compile(
+    r"(?:(?:微信|薇信|威信|v信|加v|加微)[ :号是为]{0,5}+|(?<![a-z])(?:wechat|weixin|vx|wx)(?: id)? ?[:号][ :]{0,3}+"
+    r"|(?:wechat|weixin)(?: id)? (?=[a-z_-]*+[0-9]))([a-z][a-z0-9_-]{5,19}|1[0-9]{10})"
+)
+
+
+def host_of(url: str) -> str:
+    match = _HOST.match(url.strip().lower())
+    return match[1].strip(".").removeprefix("www.") if match else ""
+
+
+def site_of(host: str) -> str:
+    """Roughly the registered domain: example.com for a.example.com, example.com.cn for a.example.com.cn."""
+    labels = host.split(".")
+    if labels[-1].isdigit():
+        return host
+    is_country_suffix = len(labels) > 2 and len(labels[-1]) == 2 and labels[-2] in _SECOND_LEVELS
+    return ".".join(labels[-3:] if is_country_suffix else labels[-2:])
+
+
+def canonical_phone(number: str) -> str:
+    """The last ten digits, so that a number matches with and without its country code or trunk prefix."""
+    return re.sub(r"[^0-9]", "", number)[-10:]
+
+
+def find_entities(text: str) -> list[Entity]:
+    found = _find_numbers(text)
+    urls = _URL.findall(text) + _WWW.findall(text)
+    found += [("url", host_of(url)) for url in urls[:MAX_OF_A_KIND]]
+    for match in islice(_ADDRESS_END.finditer(text), MAX_OF_A_KIND):
+        if name := _ADDRESS_START_REVERSED.match(text[max(0, match.start() - 64) : match.start()][::-1]):
+            found.append(("address", name[0][::-1] + match[0]))
+    if not text.isascii() or "qq" in text:
+        found += [("qq", number) for number in _QQ.findall(text)]
+    if any(word in text for word in ("信", "加", "wechat", "weixin", "vx", "wx")):
+        found += [("wechat", name) for name in _WECHAT.findall(text)]
+    return found
+
+
+def _find_numbers(text: str) -> list[Entity]:
+    found = []
+    for match in islice(_NUMBER.finditer(text), 4 * MAX_OF_A_KIND):
+        number, (start, end) = match[0], match.span()
+        before = text[max(0, start - 4) : start]
+        if currency := _CURRENCY_BEFORE.search(before) or _CURRENCY_AFTER.match(text, end):
+            if amount := _AMOUNT.match(number):
+                found.append(("money", currency[1] + amount[0].replace(",", "").removesuffix(".00")))
+        elif len(number) < 9:
+            continue
+        elif _CARD.fullmatch(number):
+            found.append(("card", re.sub("[- ]", "", number)))
+        elif before.endswith("+") and len(number) < 21:
+            found.append(("phone", canonical_phone(number)))
+        else:
+            found += [("phone", canonical_phone(phone)) for phone in _phones_in(number)]
+    return found
+
+
+def _phones_in(run: str) -> list[str]:
+    """A run of digits and separators may hold several numbers, or one beside a date or a postcode."""
+    return re.findall(rf"(?<![0-9.])(?:{_PHONE.pattern})(?![0-9])", run)

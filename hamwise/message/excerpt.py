@@ -1,0 +1,93 @@
+"""The excerpt: all of a message that the tokenizer reads, and the form in which the ledger keeps it.
+
+Its fields are a storage format. Add new ones at the end, with a default.
+"""
+
+import re
+
+import msgspec
+import zstandard
+
+from hamwise.message.envelope import Envelope, without_local_hops
+from hamwise.message.normalise import condense
+from hamwise.message.reading import Message
+
+TEXT_START_BYTES = 2000
+TEXT_END_BYTES = 500
+
+# Only fields that senders write. What delivery, collectors and other filters add is never evidence.
+_EVIDENCE = frozenset(
+    b"from to cc reply-to sender errors-to organization message-id in-reply-to references thread-index "
+    b"mime-version content-type content-transfer-encoding content-disposition content-language accept-language "
+    b"x-accept-language x-mailer user-agent x-mimeole x-sender x-originating-ip "
+    b"x-priority x-msmail-priority importance priority precedence auto-submitted feedback-id "
+    b"list-id list-post list-unsubscribe mailing-list".split()
+)
+_HOLDS_A_TIME = frozenset(b"message-id in-reply-to references thread-index content-type".split())
+_ZERO_DIGITS = bytes.maketrans(b"123456789", b"000000000")
+_ID_OR_DATE = re.compile(rb" (?:(?:id|for) \S++|(?:[MTWFS][a-z][a-z], )?\d\d? [A-Z][a-z][a-z] \d\d.*+)")
+
+
+class Excerpt(msgspec.Struct, array_like=True):
+    envelope: Envelope
+    route: bytes  # Received fields, one on each line, without dates, ids and recipients
+    fields: list[tuple[bytes, bytes]]
+    sender: str
+    subject: str
+    start: str  # of the text
+    end: str  # empty if the start is all of it
+    tags: str
+    links: list[str]
+    structure: list[str]
+    attachments: list[str]
+    tricks: list[str]
+
+    def pack(self) -> bytes:
+        return zstandard.compress(msgspec.msgpack.encode(self), 1)
+
+    @staticmethod
+    def unpack(packed: bytes) -> "Excerpt":
+        return _DECODER.decode(zstandard.decompress(packed))
+
+
+_DECODER = msgspec.msgpack.Decoder(Excerpt)
+
+
+def take_excerpt(message: Message) -> Excerpt:
+    content = message.content
+    hops = [b" ".join(hop[:600].partition(b";")[0].split()) for hop in without_local_hops(message.received)[:12]]
+    fields = []
+    for name, value in message.fields:
+        if name in _EVIDENCE:
+            value = b" ".join(value[:200].split())
+            fields.append((name, value.translate(_ZERO_DIGITS) if name in _HOLDS_A_TIME else value))
+        elif name == b"date" or (name == b"subject" and message.subject):  # only where they stand counts
+            fields.append((name, b""))
+    start, end = _ends_of(content.text)
+    return Excerpt(
+        message.envelope,
+        _ID_OR_DATE.sub(b"", b"\n".join(hops))[:1200],
+        fields[:40],
+        message.sender,
+        condense(message.subject)[:200],
+        start,
+        end,
+        content.tags[:1000],
+        list(dict.fromkeys(content.links))[:20],
+        content.structure,
+        content.attachments,
+        sorted(content.tricks),
+    )
+
+
+def _ends_of(text: str) -> tuple[str, str]:
+    """The first and last of what a reader sees. Blank padding of any length costs only the time to skip it."""
+    size = TEXT_START_BYTES * 5 // 4
+    while len(start := condense(text[:size]).encode()) <= TEXT_START_BYTES:
+        if size >= len(text):
+            return start.decode(), ""
+        size *= 4
+    size = TEXT_END_BYTES * 2
+    while len(end := condense(text[-size:]).encode()) < TEXT_END_BYTES and size < len(text):
+        size *= 4
+    return start[:TEXT_START_BYTES].decode(errors="ignore"), end[-TEXT_END_BYTES:].decode(errors="ignore")

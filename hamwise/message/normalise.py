@@ -1,0 +1,49 @@
+"""Give each word one spelling, whatever its width, case, script or invisible padding, and cut Chinese into words."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from functools import cache
+
+# Unicode's default-ignorable characters, the blank Braille cell, and control characters other than white space.
+_INVISIBLE = re.compile(
+    "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f"
+    "\u202a-\u202e\u2060-\u206f\u2800\u3164\ufe00-\ufe0f\ufeff\uffa0\U0001d173-\U0001d17a\U000e0000-\U000e0fff]+"
+)
+_HAN = re.compile("([\u3400-\u9fff]+)")
+
+
+@cache
+def chinese_tools() -> tuple[Callable[[str], str], Callable[[str], list[str]]]:
+    """Simplify and cut. The dictionaries load on first use, which spares commands on other mail 70 ms."""
+    import opencc
+    import rjieba
+
+    return opencc.OpenCC("t2s").convert, rjieba.cut
+
+
+def condense(text: str) -> str:
+    """Without invisible characters, and with single spaces."""
+    text = " ".join(text.split())
+    if text.isprintable() if text.isascii() else not _INVISIBLE.search(text):
+        return text
+    return " ".join(_INVISIBLE.sub("", text).split())
+
+
+def normalise(condensed: str) -> str:
+    if condensed.isascii():
+        return condensed.lower()
+    # Chinese punctuation would send all of the text down the slow path of NFKC.
+    for wide, narrow in ("，,", "：:", "！!", "？?", "（(", "）)", "；;"):
+        condensed = condensed.replace(wide, narrow)
+    text = unicodedata.normalize("NFKC", condensed).casefold()
+    return chinese_tools()[0](text) if _HAN.search(text) else text
+
+
+def segment(normalised: str) -> str:
+    """The text with a space around each Chinese word."""
+    if normalised.isascii() or len(pieces := _HAN.split(normalised)) == 1:
+        return normalised
+    # One call cuts all runs; the line ends keep them apart.
+    pieces[1::2] = " ".join(chinese_tools()[1]("\n".join(pieces[1::2]))).split(" \n ")
+    return " ".join(pieces)

@@ -1,0 +1,62 @@
+"""The X-Hamwise header: what the milter saw and decided, signed so that the learner can believe it."""
+
+import hashlib
+import hmac
+from dataclasses import dataclass
+
+from hamwise.message.envelope import Envelope
+
+HEADER = "X-Hamwise"
+
+
+@dataclass(slots=True)
+class Stamp:
+    verdict: str
+    probability: float
+    score: float
+    category: str
+    envelope: Envelope
+    hops: int  # the Received fields that the milter saw; any above them were added afterwards
+    exposure: float  # the chance that good mail with a high score would have reached a mailbox
+    delivery: str  # tells two deliveries of one message apart
+
+
+def _signature(text: bytes, secret: bytes, gist: bytes) -> str:
+    return hashlib.blake2b(text + b"\0" + gist, key=secret, digest_size=10).hexdigest()
+
+
+def write_stamp(stamp: Stamp, secret: bytes, gist: bytes) -> str:
+    """`gist` ties the signature to one message. Without a secret there is no signature."""
+    text = f"verdict={stamp.verdict}; probability={stamp.probability:.4f}; score={stamp.score:.4f}"
+    envelope = stamp.envelope
+    for name, value in (
+        ("category", stamp.category),
+        ("client", envelope.client),
+        ("host", envelope.host),
+        ("domain", envelope.domain),
+        ("authenticated", "yes" * envelope.authenticated),
+        ("hops", stamp.hops),
+        ("exposure", "" if stamp.exposure == 1 else str(stamp.exposure)),
+        ("delivery", stamp.delivery),
+    ):
+        if value:
+            text += f"; {name}={value}"
+    return f"{text}; signature={_signature(text.encode(), secret, gist)}" if secret else text
+
+
+def read_stamp(value: bytes, secret: bytes, gist: bytes) -> Stamp | None:
+    """None unless our milter signed this value for this message."""
+    text, _, signature = b" ".join(value.split()).rpartition(b"; signature=")
+    if not secret or not hmac.compare_digest(signature, _signature(text, secret, gist).encode()):
+        return None
+    field = dict(pair.split("=", 1) for pair in text.decode().split("; "))
+    return Stamp(
+        field["verdict"],
+        float(field["probability"]),
+        float(field["score"]),
+        field.get("category", ""),
+        Envelope(field.get("client", ""), field.get("host", ""), field.get("domain", ""), "authenticated" in field),
+        int(field.get("hops", 0)),
+        float(field.get("exposure", 1)),
+        field.get("delivery", ""),
+    )
