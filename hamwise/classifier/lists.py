@@ -1,0 +1,191 @@
+"""Allow and block lists: what an entry is, and which entry a message meets.
+
+Allow entries and modest block lists are held whole. A Bloom filter stands before a large block list, and each of
+its hits is confirmed against the entries themselves, so nothing is blocked by chance.
+"""
+
+import ipaddress
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
+
+from hamwise.classifier.lesson import SITE
+from hamwise.message.entities import Entity, canonical_phone, find_entities, host_of
+from hamwise.message.normalise import condense, normalise
+from hamwise.message.reading import Message
+
+Side = Literal["allow", "block"]
+ORIGIN_KINDS = ("sender", "domain", "client")
+CONTACT_KINDS = ("link", "address", "phone", "card", "qq", "wechat")
+KINDS = ORIGIN_KINDS + CONTACT_KINDS
+
+MAX_HELD_BLOCKS = 20_000
+BITS_FOR_EACH = 16
+PROBES = 8
+SEARCHED_CHARACTERS = 20_000  # at each end of the text
+
+_HOST = r"(?:[a-z0-9_-]{1,63}\.)+[a-z0-9-]{1,63}"
+_ADDRESS = rf"[^\s@<>,;:\"\x00-\x1f]{{1,64}}@{_HOST}"
+_FORMS = {
+    "sender": re.compile(_ADDRESS), "address": re.compile(_ADDRESS),
+    "domain": re.compile(_HOST), "link": re.compile(_HOST),
+    "phone": re.compile(r"\+?[0-9(][0-9 ().-]{6,22}"), "card": re.compile(r"[0-9]{15,19}"),
+    "qq": re.compile(r"[1-9][0-9]{4,11}"), "wechat": re.compile(r"[a-z][a-z0-9_-]{5,19}|1[0-9]{10}"),
+}  # fmt: skip
+
+
+class Entry(NamedTuple):
+    user: str
+    kind: str
+    value: str
+    side: Side
+    clients: str = ""  # networks, apart by spaces, from which an allowed sender or domain needs no other proof
+
+    def __str__(self) -> str:
+        return f"{self.side} {self.kind} {self.value}" + (f" for {self.user}" if self.user else "")
+
+
+Key = tuple[str, str, str]  # user, kind, value
+
+
+def _ascii_host(host: str) -> str:
+    try:
+        return host if host.isascii() else host.encode("idna").decode()
+    except UnicodeError:
+        return host
+
+
+def canonical(kind: str, text: str) -> str:
+    """The one spelling of a value. Raises ValueError."""
+    value = normalise(condense(text))
+    if kind == "client":
+        return str(ipaddress.ip_network(value.strip("[]"), strict=False))
+    if kind in ("sender", "address"):
+        name, at, host = value.rpartition("<")[2].strip("> ").removeprefix("mailto:").rpartition("@")
+        value = name + at + _ascii_host(host)
+    elif kind in ("domain", "link") and not (value[:4] != "www." and _FORMS[kind].fullmatch(value)):
+        value = _ascii_host(host_of(value.lstrip("*@."))) if " " not in value else value
+    elif kind == "card":
+        value = value.replace(" ", "").replace("-", "")
+    if not _FORMS[kind].fullmatch(value):
+        raise ValueError(value)
+    return canonical_phone(value) if kind == "phone" else value
+
+
+def key_hash(key: Key) -> int:
+    return xxh3_64_intdigest("\n".join(key).encode())
+
+
+def add_to_bloom(bloom: NDArray[np.uint8], keys: Iterable[Key]) -> None:
+    hashes = np.fromiter(map(key_hash, keys), np.uint64)
+    for probe in range(PROBES):
+        bits = ((hashes & 0xFFFFFFFF) + probe * (hashes >> 32)) % (8 * len(bloom))
+        np.bitwise_or.at(bloom, bits >> 3, (1 << (bits & 7)).astype(np.uint8))
+
+
+def _suffixes(host: str) -> list[str]:
+    labels = _ascii_host(host[-253:]).split(".")[-8:]
+    return [".".join(labels[start:]) for start in range(len(labels) - 1)]
+
+
+@dataclass
+class Lists:
+    held: dict[Key, Entry] = field(default_factory=dict)
+    bloom: NDArray[np.uint8] = field(default_factory=lambda: np.zeros(0, np.uint8))  # of the other block entries
+    # Each user's kinds of entry, with "client/24" for each length of prefix, so that no probe is wasted.
+    kinds: dict[str, list[str]] = field(default_factory=dict)
+    confirm: Callable[[Key], bool] | None = None  # whether a hit of the Bloom filter is really blocked
+
+    def decide(self, message: Message, entities: list[Entity], user_names: tuple[str, ...]) -> Entry | None:
+        """The entry that settles this message for this user. Their own come first, and allow before block."""
+        exempt = set()
+        for user in (*user_names, SITE):
+            if user not in self.kinds:
+                continue
+            keys = [(user, kind, value) for kind, value in _candidates(message, entities, self.kinds[user])]
+            entries = [self.held[key] for key in keys if key in self.held]
+            for entry in entries:
+                # Anyone can put a link or a number in a text, so allowing one only lifts a block.
+                if entry.side == "allow" and entry.kind in CONTACT_KINDS:
+                    exempt.add(entry.value)
+                elif entry.side == "allow" and _is_proven(entry, message):
+                    return entry
+            blocked = [entry[:3] for entry in entries if entry.side == "block"]
+            for key in blocked + self._confirmed_blocks(keys):
+                if key[1] in ORIGIN_KINDS or not _is_exempt(key, keys, exempt):
+                    return Entry(*key, "block")
+        return None
+
+    def _confirmed_blocks(self, keys: list[Key]) -> list[Key]:
+        bloom, size = self.bloom.data, 8 * len(self.bloom)
+        found = []
+        for key in keys if size else ():
+            stride, bit = divmod(key_hash(key), 1 << 32)
+            for _ in range(PROBES):
+                if not bloom[bit % size >> 3] >> (bit % size & 7) & 1:
+                    break
+                bit += stride
+            else:
+                if self.confirm and self.confirm(key):
+                    found.append(key)
+        return found
+
+
+def _is_exempt(blocked: Key, keys: list[Key], exempt: set[str]) -> bool:
+    """A blocked link host is lifted only if every link under it is allowed."""
+    _, kind, value = blocked
+    if kind != "link":
+        return value in exempt
+    under = {host for _, other, host in keys if other == "link" and f".{host}".endswith(f".{value}")}
+    hosts = under - {parent for host in under for parent in _suffixes(host)[1:]}
+    return all(not exempt.isdisjoint(_suffixes(host)) for host in hosts)
+
+
+def _is_proven(entry: Entry, message: Message) -> bool:
+    if entry.kind == "client" or message.envelope.authenticated:
+        return True
+    client = _client(message)
+    return client is not None and any(client in ipaddress.ip_network(network) for network in entry.clients.split())
+
+
+def _client(message: Message) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(message.envelope.client)
+    except ValueError:
+        return None
+
+
+def _candidates(message: Message, entities: list[Entity], kinds: list[str]) -> dict[tuple[str, str], None]:
+    """Each kind and value that an entry could name, in a fixed order."""
+    found = []
+    if "sender" in kinds:
+        found.append(("sender", message.sender))
+    if "domain" in kinds:
+        found += [("domain", suffix) for suffix in _suffixes(message.sender.rpartition("@")[2])]
+    prefixes = [int(kind[7:]) for kind in kinds if kind.startswith("client/")]
+    if prefixes and (client := _client(message)):
+        for prefix in prefixes:
+            if (spare := client.max_prefixlen - prefix) >= 0:
+                found.append(("client", f"{type(client)(int(client) >> spare << spare)}/{prefix}"))
+    for kind, value in entities:
+        if kind == "url" and "link" in kinds:
+            found += [("link", suffix) for suffix in _suffixes(value)]
+        elif kind in kinds:
+            found.append((kind, value))
+    return dict.fromkeys(found)
+
+
+def contact_points(message: Message, excerpted: list[Entity], is_whole: bool) -> list[Entity]:
+    """Those of the excerpt, and those that it leaves out: in the subject, further links and a longer text."""
+    text, links = message.content.text, message.content.links
+    rest = message.subject
+    if not is_whole:
+        rest += f" {text[:SEARCHED_CHARACTERS]} {text[SEARCHED_CHARACTERS:][-SEARCHED_CHARACTERS:]}"
+    rest += " " + " ".join(link[7:] for link in links if link.startswith("mailto:"))
+    hosts = [("url", host_of(link)) for link in set(links) if "//" in link] if len(links) > 20 else []
+    return excerpted + hosts + find_entities(normalise(condense(rest)))

@@ -1,0 +1,62 @@
+"""The order in which lessons are learned, as a function of the ledger alone.
+
+The update rule favours what it saw last, so lessons that were recorded class by class must be interleaved. That
+takes a rebuild. Everything else is learned as it comes, and so adding a lesson equals replaying the ledger.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import msgspec
+
+from hamwise.classifier.lesson import SITE, Lesson
+
+MIN_RUN = 4
+RUN_SHARE = 0.1  # of the class so far; this bounds the rebuilds to a constant factor
+FEW_LESSONS = 20
+
+
+def _class_of(lesson: Lesson) -> str:
+    return f"{lesson.label} {lesson.category}"
+
+
+class Runs(msgspec.Struct):
+    """Watches for a long run of one class."""
+
+    sizes: dict[str, int] = {}
+    current: str = ""
+    length: int = 0
+    founding: bool = False  # the run began while its label had few lessons
+
+    def mixing_point(self, lessons: Sequence[Lesson]) -> int:
+        """Take note of more lessons. If all up to one of them must now be interleaved, the count up to that one."""
+        point, lopsided = 0, False
+        for count, lesson in enumerate(lessons, 1):
+            lopsided |= lesson.shared and self._extends_long_run(lesson)
+            if lopsided and (count == len(lessons) or lessons[count].batch != lesson.batch):
+                point, lopsided, self.length = count, False, 0
+        return point
+
+    def _extends_long_run(self, lesson: Lesson) -> bool:
+        name = _class_of(lesson)
+        if name != self.current:
+            self.current, self.length = name, 0
+            self.founding = sum(n for other, n in self.sizes.items() if other.startswith(lesson.label)) < FEW_LESSONS
+        self.sizes[name] = self.sizes.get(name, 0) + 1
+        self.length += 1
+        # One user's flood stays where it is, after the lessons that can expose it.
+        may_mix = len(self.sizes) > 1 and (self.founding or lesson.user == SITE)
+        return may_mix and self.length >= max(MIN_RUN, RUN_SHARE * self.sizes[name])
+
+
+def interleave(lessons: Sequence[Lesson]) -> list[Lesson]:
+    """Each class spread evenly over the whole, in its own order."""
+    sizes = Counter((_class_of(lesson), lesson.shared) for lesson in lessons)
+    ranks: defaultdict[tuple[str, bool], float] = defaultdict(float)
+
+    def place(lesson: Lesson) -> float:
+        name = _class_of(lesson), lesson.shared
+        ranks[name] += 1
+        return (ranks[name] - 0.5) / sizes[name]
+
+    return sorted(lessons, key=place)

@@ -1,0 +1,179 @@
+"""The spam classifier: each token's weight has a Gaussian posterior, and the score is the predictive probit.
+
+A token's counts give it a *lean* from -1 (seen in ham only) to 1 (spam only). The lean sets the token's input and
+its weight's prior mean, so a few lessons already go a long way; the posterior learns what counts can't.
+Each family of tokens is scaled to a fixed length, so no amount of text outweighs the header.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hamwise.classifier.probit import step
+from hamwise.message.tokens import SLOT_BITS, SLOT_MASK, Family, Keys
+
+SPAM, HAM, MEAN, CERTAINTY = range(4)  # certainty is 1 less the variance, so that a row of zeros is the prior
+
+Table = NDArray[np.float32]
+
+NOISE = 0.05
+WRONG_LABELS = 0.016
+SMOOTHING = 0.075  # added to both counts
+LEAST_INPUT = 0.03  # of a token with no lean
+SMALL_FAMILY = 3.0  # added to a family's squared length, so that one token can't stand in for a whole text
+LEAN_PRIOR = 1.4
+END_SHARE = 0.3  # the weight of the first or last lines, against the whole text's
+END_HANDICAP = 0.6  # by how much they must outscore it
+SPAM_HEAVY_TILT = 0.02  # taken off the score for each e-fold by which spam lessons outnumber ham
+HAM_HEAVY_TILT = 0.1  # and the other way round
+CAUTIOUS_SCORE = 1.2  # scores above it are held back until the model has seen ham
+CAUTIOUS_HAM = 10, 15
+
+# The parts of a message. Either of the last two can stand in for the text.
+HEADER, BODY, TEXT, FIRST, LAST = range(5)
+_FAMILIES = {
+    Family.ROUTE: (HEADER, 1.0),
+    Family.HEADER: (HEADER, 0.47),
+    Family.SHAPES: (HEADER, 0.75),
+    Family.SUBJECT: (HEADER, 0.5),
+    Family.SUBJECT_WORDS: (HEADER, 0.67),
+    Family.TAGS: (BODY, 0.1),
+    Family.LINKS: (BODY, 0.25),
+    Family.ENTITIES: (BODY, 0.25),
+    Family.STRUCTURE: (BODY, 0.25),
+    Family.TEXT: (TEXT, 0.71),
+    Family.TEXT_WORDS: (TEXT, 1.0),
+}
+_LENGTH = math.hypot(*(weight for _, weight in _FAMILIES.values()))
+for _end, _grams, _words in (FIRST, Family.FIRST, Family.FIRST_WORDS), (LAST, Family.LAST, Family.LAST_WORDS):
+    _FAMILIES[_grams] = _end, END_SHARE * _FAMILIES[Family.TEXT][1]
+    _FAMILIES[_words] = _end, END_SHARE * _FAMILIES[Family.TEXT_WORDS][1]
+_PARTS = [_FAMILIES[family][0] for family in Family]
+_WEIGHTS = [_FAMILIES[family][1] / _LENGTH for family in Family]
+_FAMILY_STARTS = np.arange(len(Family) + 1, dtype=np.uint32) << SLOT_BITS
+_WHOLE_ROW = np.dtype("V16")  # moving rows as single items is several times faster than as four floats
+
+
+def empty_table() -> Table:
+    return np.zeros((1 << SLOT_BITS, 4), np.float32)
+
+
+@dataclass(slots=True)
+class Reading:
+    """One message against the table."""
+
+    score: float
+    text_part: int  # the part that stood for the text
+    slots: NDArray[np.intp]
+    rows: Table
+    leans: Table
+    inputs: Table  # before each family's scale
+    sizes: list[int]  # of each family
+    scales: list[float]
+    means: list[float]  # of each part
+    variances: list[float]
+
+    def contributions(self) -> NDArray[np.float64]:
+        """Each token's share of the score, but for a common factor."""
+        counted = [part in (HEADER, BODY, self.text_part) for part in _PARTS]
+        sizes = np.array(self.sizes)
+        priors = self.leans * (LEAN_PRIOR / np.sqrt(sizes + 1)).repeat(sizes)
+        shares: NDArray[np.float64] = (self.inputs * self.rows[:, MEAN] + priors).astype(np.float64)
+        return shares * np.multiply(self.scales, counted).repeat(sizes)
+
+
+def read(table: Table, keys: Keys, spam: int, ham: int) -> Reading:
+    """`spam` and `ham` are the numbers of lessons in the table."""
+    slots = (keys & SLOT_MASK).astype(np.intp)
+    rows = table.take(slots, axis=0)
+    # Counts as they would be had both classes been as small as the smaller.
+    fewer = min(spam, ham) + 1
+    in_spam = rows[:, SPAM] * (fewer / (spam + 1))
+    in_ham = rows[:, HAM] * (fewer / (ham + 1))
+    terms = np.empty((4, len(keys) + 1), np.float32)  # one spare column, where empty families at the end point
+    terms[:, -1] = 0
+    leans, squares, weighted, settled = terms[:, :-1]
+    np.subtract(in_spam, in_ham, out=leans)
+    in_spam += in_ham
+    in_spam += 2 * SMOOTHING
+    leans /= in_spam
+    inputs = np.abs(leans)
+    inputs += LEAST_INPUT
+    np.multiply(inputs, rows[:, MEAN], out=weighted)
+    np.multiply(inputs, inputs, out=squares)
+    np.multiply(squares, rows[:, CERTAINTY], out=settled)
+
+    bounds = keys.searchsorted(_FAMILY_STARTS)
+    sizes = (bounds[1:] - bounds[:-1]).tolist()
+    sums = np.add.reduceat(terms, bounds[:-1], axis=1).tolist()
+    scales, means, variances = [], [0.0] * 5, [0.0] * 5
+    for part, weight, size, lean, square, mean, certainty in zip(_PARTS, _WEIGHTS, sizes, *sums, strict=True):
+        scale = weight / math.sqrt(square + SMALL_FAMILY) if size else 0.0
+        scales.append(scale)
+        means[part] += scale * (mean + LEAN_PRIOR * lean / math.sqrt(size + 1))
+        variances[part] += scale * scale * (square - certainty)
+
+    mean, variance = means[HEADER] + means[BODY], variances[HEADER] + variances[BODY] + NOISE
+    score, text_part = (mean + means[TEXT]) / math.sqrt(variance + variances[TEXT]), TEXT
+    for part in (FIRST, LAST) if sizes[Family.LAST] else ():
+        score, text_part = max(
+            (score, text_part), ((mean + means[part]) / math.sqrt(variance + variances[part]) - END_HANDICAP, part)
+        )
+    return Reading(_guarded(score, spam, ham), text_part, slots, rows, leans, inputs, sizes, scales, means, variances)
+
+
+def _guarded(score: float, spam: int, ham: int) -> float:
+    """Allow for what the lessons can't show: that one class was taught more, or that little ham was taught at all."""
+    excess = math.log((spam + 1) / (ham + 1))
+    score -= excess * (SPAM_HEAVY_TILT if excess > 0 else -HAM_HEAVY_TILT)
+    if score <= CAUTIOUS_SCORE:
+        return score
+    return CAUTIOUS_SCORE + (score - CAUTIOUS_SCORE) * (ham + CAUTIOUS_HAM[0]) / (ham + sum(CAUTIOUS_HAM))
+
+
+def learn(table: Table, reading: Reading, is_spam: bool) -> tuple[NDArray[np.intp], int]:
+    """Update the table from a fresh reading of it. Gives the slots that changed, and how many of them are new.
+
+    The header and the body each also learn to decide alone. Otherwise whichever is easier would do all the work,
+    and the other would know nothing when a spammer changes it.
+    """
+    means, variances = reading.means, reading.variances
+    moves, shrinks = [0.0] * 5, [0.0] * 5
+    for parts in (HEADER, BODY, TEXT), (HEADER,), (BODY, TEXT):
+        mean, variance = sum([means[part] for part in parts]), sum([variances[part] for part in parts]) + NOISE
+        move, shrink = step(mean, variance, is_spam, WRONG_LABELS if len(parts) == 3 else WRONG_LABELS + 0.01)
+        for part in parts:
+            moves[part] += move
+            shrinks[part] += shrink
+    factors = [
+        (moves[part] * scale, shrinks[part] * scale * scale, part <= TEXT)
+        for part, scale in zip(_PARTS, reading.scales, strict=True)
+    ]
+    move_by, shrink_by, is_taught = np.array(factors, np.float32).T.repeat(reading.sizes, axis=1)
+    rows = reading.rows.copy()
+    pull = reading.inputs * (1 - rows[:, CERTAINTY])
+    rows[:, MEAN] += pull * move_by
+    # Three steps taken from one reading could together overshoot.
+    rows[:, CERTAINTY] = np.minimum(rows[:, CERTAINTY] + pull * pull * shrink_by, 1)
+    rows[:, SPAM if is_spam else HAM] += 1
+    slots, whole_rows = reading.slots, rows.view(_WHOLE_ROW)[:, 0]
+    if reading.sizes[Family.LAST]:
+        taught = is_taught > 0
+        slots, whole_rows = slots[taught], whole_rows[taught]
+    table.view(_WHOLE_ROW)[:, 0][slots] = whole_rows
+    return slots, int(np.count_nonzero((rows[:, SPAM] + rows[:, HAM]) == is_taught))
+
+
+def used_slots(table: Table) -> NDArray[np.intp]:
+    return np.flatnonzero(table.view(np.uint64)[:, 0] != 0)  # both counts at once
+
+
+def prune(table: Table, keep: int) -> int:
+    """Clear all but the tokens that say most: those seen often, with a weight far from zero. Gives the number left."""
+    slots = used_slots(table)
+    rows = table[slots]
+    worth = (np.abs(rows[:, MEAN]) + 0.01) * (rows[:, SPAM] + rows[:, HAM])
+    table[slots[np.argsort(-worth, kind="stable")[keep:]]] = 0
+    return min(keep, len(slots))

@@ -1,0 +1,206 @@
+"""The settings file: typed, all of it optional. docs/settings.md describes each key, and a test holds it to this."""
+
+import difflib
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, field, inspect
+
+from hamwise.errors import HamwiseError
+
+DEFAULT_FILE = Path("/etc/hamwise/hamwise.toml")
+SYSTEM_STATE = Path("/var/lib/hamwise")
+
+Action = Literal["accept", "tag", "tag_subject", "quarantine", "reject"]  # mildest first
+SpamAction = Literal["tag", "tag_subject", "quarantine", "reject"]
+Probability = Annotated[float, Meta(gt=0, le=1)]
+Count = Annotated[int, Meta(ge=1)]
+Duration = Annotated[float, Meta(ge=0, le=1e6)]
+Interval = Annotated[float, Meta(gt=0, le=1e6)]
+
+
+class Section(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
+    pass
+
+
+class MilterSettings(Section):
+    listen: str = "inet:8894@127.0.0.1"
+    workers: Count | None = None
+    observe: bool = False
+    on_error: Literal["accept", "defer"] = "accept"
+    score_authenticated: bool = False
+    verifier: str = ""
+    metrics: str = ""
+
+
+class ActionSettings(Section):
+    unsure: Probability = 0.5
+    spam: Probability = 0.96
+    tag_subject: Probability | None = None
+    quarantine: Probability | None = None
+    reject: Probability | None = None
+    reject_one_in: Annotated[int, Meta(ge=20)] | None = None
+    blocked: SpamAction = "tag"
+    subject_tag: str = "[SPAM]"
+    reject_text: str = "This message looks like spam"
+
+    def __post_init__(self) -> None:
+        for name in ("tag_subject", "quarantine", "reject"):
+            if (getattr(self, name) or 1) < self.spam:
+                raise ValueError(f"{name} is below spam ({self.spam}); raise it, or lower spam")
+        if self.reject_one_in and (self.reject or self.quarantine):
+            raise ValueError("reject_one_in can't keep its promise beside reject or quarantine; remove one")
+        if not (self.subject_tag.strip() and self.subject_tag.isprintable() and len(self.subject_tag) <= 40):
+            raise ValueError("subject_tag must be 1 to 40 printable characters")
+        if not re.fullmatch(r"[ -~]{1,400}", self.reject_text):
+            raise ValueError("reject_text must be one line of at most 400 ASCII characters")
+
+
+class UserSettings(Section):
+    aliases: list[str] = []
+    delimiters: str = "+"
+
+
+class ImapAccount(Section):
+    host: str
+    users: list[str] = []
+    users_file: str = ""
+    port: Annotated[int, Meta(ge=1, le=65535)] | None = None
+    security: Literal["tls", "starttls", "none"] = "tls"
+    ca_file: str = ""
+    master_user: str = ""
+    password_file: str = ""
+    password_env: str = ""
+    idle: bool = True
+    poll_seconds: Interval = 60
+
+    def __post_init__(self) -> None:
+        if bool(self.password_file) == bool(self.password_env):
+            raise ValueError("set one of password_file and password_env")
+        if not (self.users or self.users_file):
+            raise ValueError("set users or users_file")
+
+
+class LearnerSettings(Section):
+    maildirs: list[str] = []
+    imap: list[ImapAccount] = []
+    junk_folders: list[str] = []
+    ignored_folders: list[str] = []
+    report_spam: str = ""
+    report_ham: str = ""
+    grace_days: Duration = 2
+    rescan_seconds: Interval = 300
+
+
+class ModelSettings(Section):
+    max_spam: Count = 20_000
+    max_ham: Count = 20_000
+    keep_days: Count = 730
+    max_tokens: Annotated[int, Meta(ge=1000)] | None = None
+
+
+class Rule(Section):
+    name: str
+    pattern: str
+    header: str = ""
+    score: Annotated[float, Meta(ge=-1000, le=1000)] = 0
+    action: Action | None = None
+
+    def __post_init__(self) -> None:
+        if bool(self.score) == bool(self.action):
+            raise ValueError("a rule needs either a score or an action")
+
+
+class Settings(Section):
+    state: str = ""
+    database: str = ""
+    milter: MilterSettings = field(default_factory=MilterSettings)
+    actions: ActionSettings = field(default_factory=ActionSettings)
+    users: UserSettings = field(default_factory=UserSettings)
+    learner: LearnerSettings = field(default_factory=LearnerSettings)
+    model: ModelSettings = field(default_factory=ModelSettings)
+    categories: dict[str, SpamAction] = {}
+    rules: list[Rule] = []
+
+    def state_folder(self) -> Path:
+        if self.state:
+            return Path(self.state).expanduser()
+        if os.geteuid() == 0 or SYSTEM_STATE.exists():
+            return SYSTEM_STATE
+        return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "hamwise"
+
+
+def read_text(path: Path | str) -> str:
+    """A file that an admin typed or saved."""
+    try:
+        return Path(path).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise HamwiseError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+
+
+def load_settings(path: Path | None) -> Settings:
+    """From `path` or, without one, from the default file if it exists."""
+    if path is None and not DEFAULT_FILE.exists():
+        return Settings()
+    path = path or DEFAULT_FILE
+    try:
+        table = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise HamwiseError(f'{path}: {error}; TOML lines read key = "text", key = 0.5 or key = true') from None
+    try:
+        _check(table, inspect.type_info(Settings), "")
+        return msgspec.convert(table, Settings)
+    except ValueError as error:
+        raise HamwiseError(f"{path}: {error}") from None
+    except msgspec.ValidationError as error:
+        raise HamwiseError(f"{path}: {str(error).replace('$.', '')}") from None
+
+
+def _every_key(section: inspect.StructType, prefix: str = "") -> dict[str, str]:
+    """Each key's own name, and its full one."""
+    keys: dict[str, str] = {}
+    for entry in section.fields:
+        inner = entry.type.item_type if isinstance(entry.type, inspect.ListType) else entry.type
+        keys[entry.name] = prefix + entry.name
+        if isinstance(inner, inspect.StructType):
+            keys = _every_key(inner, f"{prefix}{entry.name}.") | keys
+    return keys
+
+
+def _check(value: Any, expected: inspect.Type, name: str) -> None:
+    """Name the likely fix for the slips that people make. msgspec reports the rest, and would name no fix."""
+    if isinstance(expected, inspect.UnionType):
+        expected = expected.types[0]
+    match expected, value:
+        case inspect.StructType(fields=fields), dict():
+            types = {entry.name: entry.type for entry in fields}
+            prefix = f"{name}." if name else ""
+            for key in value:
+                if key not in types:
+                    known = _every_key(inspect.type_info(Settings)) | {own: prefix + own for own in types}  # type: ignore[arg-type]
+                    close = difflib.get_close_matches(key.lower(), known, 1)
+                    fix = f"did you mean {known[close[0]]}?" if close else f"the keys here are {', '.join(types)}"
+                    raise ValueError(f"unknown key {prefix}{key}; {fix}")
+                _check(value[key], types[key], prefix + key)
+        case inspect.DictType(value_type=inner), dict():
+            for key in value:
+                _check(value[key], inner, f"{name}.{key}")
+        case inspect.ListType(item_type=inner), list():
+            for item in value:
+                _check(item, inner, name)
+        case inspect.ListType(), dict():
+            raise ValueError(f"{name} can appear several times; write [[{name}]]")
+        case inspect.ListType(), str():
+            raise ValueError(f'{name} is a list; write ["{value}"]')
+        case inspect.LiteralType(values=choices), _ if value not in choices:
+            raise ValueError(f"{name} can't be {value!r}; choose from {', '.join(map(str, choices))}")
+        case inspect.BoolType(), str() | int() if not isinstance(value, bool):
+            raise ValueError(f"{name} can't be {value!r}; write true or false, without quotes")
+        case inspect.IntType() | inspect.FloatType(), str():
+            raise ValueError(f"{name} can't be {value!r}; write a number, without quotes")
+        case inspect.FloatType(le=1), int() | float() if not 0 < value <= 1:
+            raise ValueError(f"{name} can't be {value}; write a probability above 0 and up to 1, such as 0.99")
