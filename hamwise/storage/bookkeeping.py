@@ -1,0 +1,107 @@
+"""What the learner remembers besides lessons: where it saw mail, what folders held, and what it passed over."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import sqlalchemy as sql
+from xxhash import xxh3_64_intdigest
+
+from hamwise.storage.database import Database, chunks
+from hamwise.storage.ledger import Selection
+from hamwise.storage.schema import folders, sightings, skips
+
+DAY = 86_400
+SIGHTING_DAYS = 60  # for mail that taught nothing; a rescue after that goes unnoticed
+FOLDER_DAYS = 180  # for a mailbox that has not been seen
+MAX_TAUGHT_SIGHTINGS = 200_000
+MAX_SKIPS = 20_000
+FORGOTTEN = "forgotten"  # in place of a delivery, marks mail that only a user's move may teach again
+
+
+class Sighting(NamedTuple):
+    in_junk: bool
+    taught: str  # a label, or nothing
+
+
+class FolderMark(NamedTuple):
+    version: str  # the source's sign of change
+    due: float  # when to look again for mail that was read and kept; 0 for never
+
+
+class Skip(NamedTuple):
+    time: int
+    identity: bytes
+    user: str
+    sender: str
+    subject: str
+    reason: str
+    arrival_score: float | None
+
+
+def key_of(*names: str) -> int:
+    return xxh3_64_intdigest("\0".join(names).encode(errors="surrogateescape")) >> 1
+
+
+class Bookkeeping:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+
+    def marks(self, mailbox: int) -> dict[int, FolderMark]:
+        query = sql.select(folders.c.folder, folders.c.version, folders.c.due).where(folders.c.mailbox == mailbox)
+        with self.database.reading() as connection:
+            return {folder: FolderMark(version, due) for folder, version, due in connection.execute(query)}
+
+    def listing(self, mailbox: int, folder: int) -> bytes | None:
+        with self.database.reading() as connection:
+            query = sql.select(folders.c.listing).filter_by(mailbox=mailbox, folder=folder)
+            packed: bytes | None = connection.scalar(query)
+        return packed
+
+    def sightings(self, keys: Sequence[int]) -> dict[int, Sighting]:
+        with self.database.reading() as connection:
+            found = (connection.execute(sightings.select().where(sightings.c.key.in_(some))) for some in chunks(keys))
+            return {row.key: Sighting(row.in_junk, row.taught) for rows in found for row in rows}
+
+    def note(
+        self,
+        now: float,
+        seen: dict[int, Sighting] | None = None,
+        skipped: Sequence[Skip] = (),
+        listed: Iterable[tuple[int, int, FolderMark, bytes]] = (),
+        gone: Iterable[tuple[int, int]] = (),
+    ) -> None:
+        """All at once. `listed` and `gone` are folders, each by its mailbox's key and its own."""
+        with self.database.writing() as connection:
+            self.database.upsert(connection, sightings, [(key, *it, int(now)) for key, it in (seen or {}).items()])
+            self.database.upsert(connection, folders, [(a, b, *mark, int(now), data) for a, b, mark, data in listed])
+            if skipped:
+                connection.execute(skips.insert(), [skip._asdict() for skip in skipped])
+            for mailbox, folder in gone:
+                connection.execute(folders.delete().filter_by(mailbox=mailbox, folder=folder))
+
+    def skips(self, selection: Selection, newest: int | None = None) -> list[Skip]:
+        query = sql.select(*(skips.c[name] for name in Skip._fields)).order_by(skips.c.id.desc()).limit(newest)
+        with self.database.reading() as connection:
+            found = (connection.execute(query.where(condition)) for condition in selection.conditions(skips))
+            return [Skip(*row) for rows in found for row in rows][::-1]
+
+    def erase_skips(self, selection: Selection) -> None:
+        with self.database.writing() as connection:
+            for condition in selection.conditions(skips):
+                connection.execute(skips.delete().where(condition))
+
+    def expire(self, now: float, keep_days: int, present: Iterable[int]) -> None:
+        """`present` are the mailboxes that still exist."""
+        is_taught = sightings.c.taught != ""
+        with self.database.writing() as connection:
+            newest = sql.select(sightings.c.time).where(is_taught).order_by(sightings.c.time.desc())
+            oldest = max(connection.scalar(newest.offset(MAX_TAUGHT_SIGHTINGS).limit(1)) or 0, now - keep_days * DAY)
+            limit = sql.case((is_taught, int(oldest)), else_=int(now - SIGHTING_DAYS * DAY))
+            connection.execute(sightings.delete().where(sightings.c.time < limit))
+            last_skip = connection.scalar(sql.select(sql.func.max(skips.c.id))) or 0
+            is_old = skips.c.time < int(now - min(keep_days, SIGHTING_DAYS) * DAY)
+            connection.execute(skips.delete().where((skips.c.id <= last_skip - MAX_SKIPS) | is_old))
+            idle = sql.select(folders.c.mailbox).group_by(folders.c.mailbox)
+            idle = idle.having(sql.func.max(folders.c.time) < int(now - FOLDER_DAYS * DAY))
+            for some in chunks(list(set(connection.scalars(idle)) - set(present))):
+                connection.execute(folders.delete().where(folders.c.mailbox.in_(some)))

@@ -1,0 +1,227 @@
+"""One group of tables in one database: connecting, schema versions, the writers' lock, and errors in plain words."""
+
+import atexit
+import fcntl
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+from zlib import crc32
+
+import sqlalchemy as sql
+from sqlalchemy.engine import ExceptionContext
+from sqlalchemy.exc import ArgumentError
+
+from hamwise.errors import HamwiseError
+from hamwise.storage import schema
+
+MAX_IN_LIST = 500
+
+_REMEDIES = {
+    "is full": "free some space on that disk",
+    "no space": "free some space on that disk",
+    "disk i/o": "check that disk and its free space",
+    "readonly": "run as the account that owns the state folder, on a writable disk",
+    "unable to open": "run as the account that owns the state folder, on a writable disk",
+    "permission denied": "grant this role the access that docs/running.md lists",
+    "is locked": "another program is holding it; end that program, or try again",
+    "connect": "check the server and the `database` setting",
+}
+_DAMAGE_REMEDIES = {
+    "ledger": "move it away and run `hamwise restore`, or choose another --state",
+    "model": "move it away and run `hamwise rebuild`, or `hamwise restore` to get the lists back too",
+}
+
+Item = TypeVar("Item")
+
+
+class StorageError(HamwiseError):
+    pass
+
+
+def chunks(items: Sequence[Item], size: int = MAX_IN_LIST) -> Iterator[Sequence[Item]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def create_like_folder(path: Path, mode: int, is_folder: bool = False) -> None:
+    """Make it if it is missing. What root makes goes to the folder's owner, or the services would be locked out."""
+    if path.exists():
+        return
+    with suppress(FileExistsError):
+        if is_folder:
+            path.mkdir(mode)
+        else:
+            path.touch(mode, exist_ok=False)
+        if os.geteuid() == 0:
+            os.chown(path, path.parent.stat().st_uid, path.parent.stat().st_gid)
+        path.chmod(mode)
+
+
+class Database:
+    """`patience` is how many seconds to wait for another connection's lock, or for a server."""
+
+    def __init__(self, group: str, place: Path | str, patience: float = 60) -> None:
+        self.group = group
+        self.path = place if isinstance(place, Path) else None
+        self._is_ready = False
+        self._held: set[str] = set()
+        self.engine = self._sqlite(place, patience) if isinstance(place, Path) else _postgresql(place, patience)
+        self.name = str(self.path or self.engine.url.set(query={}).render_as_string(hide_password=True))
+        sql.event.listen(self.engine, "handle_error", self._explain)
+        atexit.register(self.engine.dispose)  # the last connection to close folds SQLite's log into the file
+
+    def _sqlite(self, path: Path, patience: float) -> sql.Engine:
+        # Without a pool, readers of the model notice when its file is replaced or gone.
+        engine = sql.create_engine(
+            sql.URL.create("sqlite", database=path.absolute().as_uri(), query={"mode": "rw", "uri": "true"}),
+            connect_args={"timeout": patience, "isolation_level": None},
+            poolclass=sql.NullPool if self.group == "model" else None,
+        )
+
+        @sql.event.listens_for(engine, "connect")
+        def configure(connection: Any, _: Any) -> None:
+            connection.execute(f"PRAGMA secure_delete = {int(self.group == 'ledger')}")
+            connection.execute("PRAGMA journal_size_limit = 4000000")
+
+        return engine
+
+    def _explain(self, context: ExceptionContext) -> None:
+        if context.sqlalchemy_exception is None or context.is_pre_ping:
+            return
+        cause = " ".join(str(context.original_exception).partition("\n")[0].split())
+        remedy = next((remedy for sign, remedy in _REMEDIES.items() if sign in cause.lower()), None)
+        raise self.damaged(cause) if remedy is None else StorageError(f"{self.name}: {cause}; {remedy}")
+
+    def damaged(self, cause: str) -> StorageError:
+        remedy = _DAMAGE_REMEDIES[self.group] if self.path else "see the server's log"
+        return StorageError(f"{self.name}: {cause}; {remedy}")
+
+    @contextmanager
+    def reading(self) -> Iterator[sql.Connection]:
+        """All reads see one moment."""
+        with self.engine.connect() as connection:
+            begin = "BEGIN" if self.path else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"
+            connection.exec_driver_sql(begin)
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[sql.Connection]:
+        with self.engine.begin() as connection:
+            if self.path:
+                # A transaction that read first would fail at once if another writer came between.
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        """Exclusive among all processes on all hosts, and released if the holder dies. It may be nested."""
+        if name in self._held:
+            yield
+            return
+        self._held.add(name)
+        try:
+            with self._file_lock(self.path, name) if self.path else self.engine.connect() as connection:
+                if connection:
+                    connection.execute(sql.select(sql.func.pg_advisory_xact_lock(crc32(f"hamwise {name}".encode()))))
+                yield
+        finally:
+            self._held.remove(name)
+
+    @staticmethod
+    @contextmanager
+    def _file_lock(beside: Path, name: str) -> Iterator[None]:
+        path = beside.with_name(f"{name}.lock")
+        create_like_folder(path, 0o600)
+        with path.open("r+b") as file:
+            fcntl.lockf(file, fcntl.LOCK_EX)  # unlike flock, not inherited by forked workers
+            yield
+
+    def _version(self, connection: sql.Connection) -> int | None:
+        """None if the group's tables aren't there yet. Refuses a database that isn't ours to use."""
+        names = sql.inspect(connection).get_table_names()
+        if schema.versions.name not in names:
+            if names:
+                raise StorageError(f"{self.name} belongs to another program; give Hamwise an empty database or folder")
+            return None
+        query = sql.select(schema.versions.c.version).where(schema.versions.c.name == self.group)
+        version: int | None = connection.scalar(query)
+        if version is not None and version > schema.SCHEMA_VERSION:
+            raise StorageError(f"{self.name} was written by a newer Hamwise (schema {version}); upgrade this one")
+        return version
+
+    def exists(self) -> bool:
+        """Whether there is anything to read. Changes nothing."""
+        if self.path and not self.path.exists():
+            self._is_ready = False
+        elif not self._is_ready:
+            with self.reading() as connection:
+                version = self._version(connection)
+            if version is not None and version < schema.SCHEMA_VERSION:
+                raise StorageError(f"{self.name} is from an older Hamwise; run `hamwise rebuild` to upgrade it")
+            self._is_ready = version is not None
+        return self._is_ready
+
+    def version(self) -> int | None:
+        if self.path and not self.path.exists():
+            return None
+        with self.reading() as connection:
+            return self._version(connection)
+
+    def prepare(self, mode: int) -> None:
+        """Create or upgrade the tables."""
+        if self.version() != schema.SCHEMA_VERSION:
+            if self.path:
+                create_like_folder(self.path, mode)
+            with self.writing() as connection:
+                if not self.path:
+                    connection.execute(sql.select(sql.func.pg_advisory_xact_lock(crc32(b"hamwise schema"))))
+                self._upgrade(connection)
+        self._is_ready = True
+
+    def _upgrade(self, connection: sql.Connection) -> None:
+        version = self._version(connection)
+        if version is None:
+            schema.versions.create(connection, checkfirst=True)
+            schema.GROUPS[self.group].create_all(connection)
+        for step in range(version or schema.SCHEMA_VERSION, schema.SCHEMA_VERSION):
+            if migrate := schema.MIGRATIONS[self.group].get(step):
+                migrate(connection)
+        self.upsert(connection, schema.versions, [(self.group, schema.SCHEMA_VERSION)])
+
+    def pragma(self, statement: str) -> None:
+        if self.path:
+            with self.engine.connect() as connection:
+                connection.exec_driver_sql(f"PRAGMA {statement}")
+
+    def upsert(self, connection: sql.Connection, table: sql.Table, rows: Sequence[tuple[Any, ...]]) -> None:
+        """Rows in the order of the table's columns. As tuples they go in several times faster than as mappings."""
+        if not rows:
+            return
+        marks = ", ".join(["?" if self.path else "%s"] * len(table.columns))
+        keys = ", ".join(f'"{column.name}"' for column in table.primary_key)
+        updates = ", ".join(f'"{c.name}" = excluded."{c.name}"' for c in table.columns if not c.primary_key)
+        statement = f"INSERT INTO {table.name} VALUES ({marks}) ON CONFLICT ({keys}) DO UPDATE SET {updates}"
+        connection.exec_driver_sql(statement, list(rows))
+
+
+def _postgresql(url: str, patience: float) -> sql.Engine:
+    try:
+        address = sql.make_url(url)
+    except (ArgumentError, ValueError):
+        address = None
+    if address is None or address.get_backend_name() not in ("postgres", "postgresql"):
+        raise StorageError("`database` must be a URL such as postgresql://user@host/name; leave it out for SQLite")
+    try:
+        return sql.create_engine(
+            address.set(drivername="postgresql+psycopg"),
+            pool_pre_ping=True,
+            connect_args={
+                "connect_timeout": int(min(10, max(2, patience))),
+                "tcp_user_timeout": int(1000 * max(2, patience)),
+                "keepalives_idle": 10,
+                "client_encoding": "utf8",
+            },
+        )
+    except ImportError:
+        raise StorageError("PostgreSQL needs psycopg; install Hamwise with the [postgresql] extra") from None

@@ -1,0 +1,210 @@
+"""The ledger: one row for each user's word on each message. It is the truth, and the model follows from it.
+
+Whoever changes it holds the writers' lock.
+"""
+
+import secrets
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any, Literal, NamedTuple
+
+import sqlalchemy as sql
+
+from hamwise.classifier.lesson import PASSIVE, SITE, Label, Lesson
+from hamwise.storage.database import Database, chunks
+from hamwise.storage.schema import excerpts, ledger_head, lessons
+
+Outcome = Literal["learned", "relabelled", "unchanged"]
+
+_COLUMNS = [column.name for column in lessons.columns]
+_row_of = attrgetter(*_COLUMNS)
+
+
+class Head(NamedTuple):
+    secret: str
+    last_lesson: int
+    edits: int
+
+
+@dataclass
+class Selection:
+    """Lessons or skips that meet every condition given."""
+
+    identities: Sequence[bytes] | None = None
+    user: str | None = None
+    sender: str | None = None  # an address, or @domain
+    since: int | None = None
+    until: int | None = None
+
+    def conditions(self, table: sql.Table) -> Iterator[sql.ColumnElement[bool]]:
+        """Alternatives, because a database takes only so many values at once."""
+        met: list[sql.ColumnElement[bool]] = []
+        if self.user is not None:
+            met.append(table.c.user == self.user)
+        if self.sender is not None:
+            is_domain = self.sender.startswith("@")
+            column = table.c.sender
+            met.append(column.endswith(self.sender, autoescape=True) if is_domain else column == self.sender)
+        if self.since is not None:
+            met.append(table.c.time >= self.since)
+        if self.until is not None:
+            met.append(table.c.time < self.until)
+        if self.identities is None:
+            yield sql.and_(sql.true(), *met)
+        for some in chunks(sorted(set(self.identities or ()))):
+            yield sql.and_(table.c.identity.in_(some), *met)
+
+
+def _lessons(rows: Iterable[sql.Row[Any]]) -> list[Lesson]:
+    return [Lesson(**dict(zip(_COLUMNS, row, strict=True))) for row in rows]
+
+
+def _speaker(votes: list[Lesson]) -> Lesson:
+    """The one lesson that speaks for a message, however many users gave one. `votes` is in the ledger's order."""
+    votes = [vote for vote in votes if vote.cause not in PASSIVE] or votes
+    if votes[-1].user == SITE:
+        label = votes[-1].label
+    else:
+        label = "spam" if 2 * sum(vote.label == "spam" for vote in votes) > len(votes) else "ham"
+    agreeing = [vote for vote in votes if vote.label == label]
+    return next((vote for vote in reversed(agreeing) if vote.category), agreeing[0])
+
+
+def _changes_nothing(old: Lesson, new: Lesson) -> bool:
+    if new.cause in PASSIVE and (old.cause not in PASSIVE or new.label == "ham"):
+        return True
+    is_firmer = old.cause in PASSIVE and new.cause not in PASSIVE
+    return old.label == new.label and new.category in ("", old.category) and not is_firmer
+
+
+class Ledger:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+
+    def head(self) -> Head:
+        with self.database.reading() as connection:
+            row = connection.execute(sql.select(ledger_head)).first()
+        return Head(*row[1:]) if row else Head("", 0, 0)
+
+    def begin(self) -> None:
+        if not self.head().secret:
+            with self.database.writing() as connection:
+                connection.execute(ledger_head.insert().values((1, secrets.token_hex(16), 0, 0)))
+
+    def record(self, new: Sequence[Lesson], batch: int) -> list[Outcome]:
+        """Durably, all or none. A repeat changes nothing, and the other label replaces that user's lesson."""
+        outcomes: list[Outcome] = []
+        with self.database.writing() as connection:
+            last = first = connection.execute(sql.select(ledger_head.c.last_lesson).with_for_update()).scalar_one()
+            votes = self._votes(connection, [lesson.identity for lesson in new])
+            dropped = []
+            for lesson in new:
+                others = votes[lesson.identity]
+                old = next((vote for vote in others if vote.user == lesson.user), None)
+                if old and _changes_nothing(old, lesson) and not _is_overruled(old, others):
+                    outcomes.append("unchanged")
+                    continue
+                outcomes.append("relabelled" if old else "learned")
+                if old:
+                    others.remove(old)
+                    dropped.append(old.id)
+                    lesson.category = lesson.category or (old.category if old.label == lesson.label else "")
+                last += 1
+                lesson.id, lesson.batch = last, batch
+                others.append(lesson)
+            self._settle(connection, votes, dropped, first)
+            added = [vote for others in votes.values() for vote in others if vote.id > first]
+            added.sort(key=attrgetter("id"))
+            self.database.upsert(connection, lessons, [_row_of(lesson) for lesson in added])
+            self.database.upsert(connection, excerpts, [(lesson.id, lesson.excerpt) for lesson in added])
+            if added:
+                connection.execute(ledger_head.update().values(last_lesson=last))
+        return outcomes
+
+    def remove(self, doomed: Sequence[Lesson]) -> None:
+        """Erases their excerpts too."""
+        ids = {lesson.id for lesson in doomed}
+        with self.database.writing() as connection:
+            votes = self._votes(connection, [lesson.identity for lesson in doomed])
+            left = {identity: [vote for vote in others if vote.id not in ids] for identity, others in votes.items()}
+            self._settle(connection, left, sorted(ids), float("inf"))
+        self.database.pragma("wal_checkpoint(TRUNCATE)")
+
+    def _votes(self, connection: sql.Connection, identities: list[bytes]) -> defaultdict[bytes, list[Lesson]]:
+        votes = defaultdict(list)
+        for condition in Selection(identities).conditions(lessons):
+            for lesson in _lessons(connection.execute(lessons.select().where(condition).order_by(lessons.c.id))):
+                votes[lesson.identity].append(lesson)
+        return votes
+
+    def _settle(
+        self, connection: sql.Connection, votes: dict[bytes, list[Lesson]], dropped: list[int], stored_up_to: float
+    ) -> None:
+        """Drop lessons, choose each message's speaker anew, and note whether the past has changed."""
+        is_edit = bool(dropped)
+        for some in chunks(dropped):
+            connection.execute(lessons.delete().where(lessons.c.id.in_(some)))
+            connection.execute(excerpts.delete().where(excerpts.c.lesson.in_(some)))
+        for others in filter(None, votes.values()):
+            speaker = _speaker(others) if len(others) > 1 else others[0]
+            for vote in others:
+                if vote.shared != (vote is speaker):
+                    vote.shared = not vote.shared
+                    if vote.id <= stored_up_to:
+                        is_edit = True
+                        connection.execute(lessons.update().where(lessons.c.id == vote.id).values(shared=vote.shared))
+        if is_edit:
+            connection.execute(ledger_head.update().values(edits=ledger_head.c.edits + 1))
+
+    def identities_starting(self, prefixes: Sequence[str]) -> list[bytes]:
+        """`prefixes` are in hexadecimal."""
+        ranges = [[bytes.fromhex(prefix.ljust(32, digit)) for digit in "0f"] for prefix in prefixes]
+        queries = (sql.select(lessons.c.identity).where(lessons.c.identity.between(low, high)) for low, high in ranges)
+        with self.database.reading() as connection:
+            return [identity for query in queries for identity in connection.scalars(query)]
+
+    def select(self, selection: Selection, newest: int | None = None) -> list[Lesson]:
+        """In the ledger's order, without their excerpts."""
+        found = []
+        with self.database.reading() as connection:
+            for condition in selection.conditions(lessons):
+                query = lessons.select().where(condition).order_by(lessons.c.id.desc()).limit(newest)
+                found += _lessons(connection.execute(query))
+        return sorted(found, key=attrgetter("id"))
+
+    def after(self, position: int) -> list[Lesson]:
+        with self.database.reading() as connection:
+            return _lessons(connection.execute(lessons.select().where(lessons.c.id > position).order_by(lessons.c.id)))
+
+    def with_excerpts(self, wanted: Sequence[Lesson]) -> list[tuple[Lesson, bytes]]:
+        """Leaves out any that were forgotten meanwhile."""
+        packed: dict[int, bytes] = {}
+        with self.database.reading() as connection:
+            for some in chunks([lesson.id for lesson in wanted]):
+                packed.update(connection.execute(excerpts.select().where(excerpts.c.lesson.in_(some))).all())
+        return [(lesson, packed[lesson.id]) for lesson in wanted if lesson.id in packed]
+
+    def note_scores(self, scores: Sequence[tuple[int, float, float]]) -> None:
+        """Each lesson's id, and its message's score before and after it was first learned."""
+        if scores:
+            with self.database.writing() as connection:
+                update = lessons.update().where(lessons.c.id == sql.bindparam("lesson"))
+                connection.execute(update, [{"lesson": n, "score_before": a, "score_after": b} for n, a, b in scores])
+
+    def counts(self, column: str = "label") -> dict[str, int]:
+        """Messages held, by label or by category."""
+        query = sql.select(lessons.c[column], sql.func.count()).where(lessons.c.shared).group_by(lessons.c[column])
+        with self.database.reading() as connection:
+            return {name: count for name, count in connection.execute(query) if name}
+
+    def passive_count(self, user: str, label: Label, since: int) -> int:
+        met = lessons.c.user == user, lessons.c.label == label, lessons.c.cause.in_(PASSIVE), lessons.c.time >= since
+        with self.database.reading() as connection:
+            return connection.execute(sql.select(sql.func.count()).select_from(lessons).where(*met)).scalar_one()
+
+
+def _is_overruled(old: Lesson, votes: list[Lesson]) -> bool:
+    """The admin may repeat a lesson to take the last word back from users."""
+    return old.user == SITE and len(votes) > 1 and _speaker(votes).label != old.label

@@ -1,0 +1,152 @@
+"""The tables. On SQLite the two groups are two files, so that the milter can be denied the one that holds mail."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Connection,
+    Double,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+from sqlalchemy.types import TypeEngine
+
+SCHEMA_VERSION = 1
+# For each group, by the version that it upgrades from. All that are due run in one transaction.
+MIGRATIONS: dict[str, dict[int, Callable[[Connection], None]]] = {"ledger": {}, "model": {}}
+
+_ID = BigInteger().with_variant(Integer, "sqlite")  # only INTEGER becomes SQLite's row id
+
+
+def _key(name: str, kind: TypeEngine[Any] | type[TypeEngine[Any]] = _ID) -> Column[Any]:
+    return Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def _required(name: str, kind: TypeEngine[Any] | type[TypeEngine[Any]], index: bool = False) -> Column[Any]:
+    return Column(name, kind, nullable=False, index=index)
+
+
+versions = Table("hamwise_schema", MetaData(), _key("name", Text), _required("version", Integer))
+
+LEDGER = MetaData()
+
+ledger_head = Table(
+    "ledger_head",
+    LEDGER,
+    _key("id"),
+    _required("secret", Text),  # signs X-Hamwise, and tells this ledger from any other
+    _required("last_lesson", _ID),
+    _required("edits", _ID),  # counts changes that only a rebuild brings into the model exactly
+)
+
+lessons = Table(
+    "lessons",
+    LEDGER,
+    _key("id"),
+    _required("identity", LargeBinary, index=True),
+    _required("user", Text, index=True),
+    _required("label", Text),
+    _required("category", Text),
+    _required("cause", Text),
+    _required("time", BigInteger),
+    _required("sender", Text),
+    _required("subject", Text),
+    Column("arrival_score", Double),
+    _required("exposure", Double),
+    _required("batch", _ID),
+    _required("shared", Boolean),
+    Column("score_before", Double),
+    Column("score_after", Double),
+)
+
+# Apart from the lessons, which are scanned far more often than these are read.
+excerpts = Table("excerpts", LEDGER, _key("lesson"), _required("packed", LargeBinary))
+
+skips = Table(
+    "skips",
+    LEDGER,
+    Column("id", _ID, primary_key=True),
+    _required("time", BigInteger),
+    _required("identity", LargeBinary),
+    _required("user", Text),
+    _required("sender", Text),
+    _required("subject", Text),
+    _required("reason", Text),
+    Column("arrival_score", Double),
+)
+
+sightings = Table(
+    "sightings",
+    LEDGER,
+    _key("key"),  # a hash of the user, the message and its delivery
+    _required("in_junk", Boolean),
+    _required("taught", Text),
+    _required("time", BigInteger),
+)
+
+folders = Table(
+    "folders",
+    LEDGER,
+    _key("mailbox"),  # both are hashes
+    _key("folder"),
+    _required("version", Text),
+    _required("due", Double),
+    _required("time", BigInteger),
+    _required("listing", LargeBinary),
+)
+
+MODEL = MetaData()
+
+model_head = Table(
+    "model_head",
+    MODEL,
+    _key("id"),
+    _required("generation", Text),  # changes whenever all pages are written afresh
+    _required("revision", _ID),
+    _required("base_bytes", BigInteger),
+    _required("added_bytes", BigInteger),
+    _required("summary", LargeBinary),
+)
+
+# Rows of the token table, packed many to a page. A later revision's row replaces an earlier one's.
+token_pages = Table(
+    "token_pages",
+    MODEL,
+    _key("revision"),
+    _key("number"),
+    _required("name", Text),
+    _required("checksum", Text),
+    _required("keys", LargeBinary),
+    _required("rows", LargeBinary),
+)
+
+list_entries = Table(
+    "list_entries",
+    MODEL,
+    _key("user", Text),
+    _key("kind", Text),
+    _key("value", Text),
+    _required("side", Text),
+    _required("clients", Text),
+    sqlite_with_rowid=False,
+)
+
+# What the milter loads in place of the entries.
+list_index = Table(
+    "list_index",
+    MODEL,
+    _key("id"),
+    _required("revision", Text),
+    _required("held", LargeBinary),
+    _required("bloom", LargeBinary),
+)
+
+learners = Table("learners", MODEL, _key("host", Text), _required("report", LargeBinary))
+
+GROUPS = {"ledger": LEDGER, "model": MODEL}
