@@ -1,0 +1,29 @@
+"""What several commands share."""
+
+from argparse import Namespace
+
+from hamwise.classifier.lesson import SITE
+from hamwise.log import log
+from hamwise.settings import Settings, load_settings
+from hamwise.users import Users
+
+
+def settings_from(arguments: Namespace) -> Settings:
+    settings = load_settings(arguments.config)
+    settings.state = arguments.state or settings.state
+    return settings
+
+
+def user_from(arguments: Namespace, settings: Settings) -> str:
+    return Users(settings.users).name(arguments.user) if arguments.user else SITE
+
+
+class Skips:
+    """Names each file that is no mail, and counts them."""
+
+    def __init__(self) -> None:
+        self.count = 0
+
+    def __call__(self, source: str, cause: str) -> None:
+        self.count += 1
+        log(f"skipped {source}: {cause}")

@@ -1,0 +1,57 @@
+"""`history`."""
+
+import json
+from argparse import Namespace
+from datetime import datetime
+from typing import Any
+
+from hamwise.classifier.lesson import Lesson
+from hamwise.cli.common import settings_from, user_from
+from hamwise.log import plain
+from hamwise.settings import Settings
+from hamwise.storage.bookkeeping import Skip
+from hamwise.storage.ledger import Selection
+from hamwise.storage.store import Store
+
+
+def selection_from(arguments: Namespace, settings: Settings) -> Selection:
+    sender = plain(arguments.sender.strip("<> ").lower()) if arguments.sender else None
+    return Selection(
+        user=user_from(arguments, settings) or None,
+        sender=f"@{sender}" if sender and "@" not in sender else sender,
+        since=arguments.since,
+        until=arguments.until,
+    )
+
+
+def _row(event: Lesson | Skip) -> dict[str, Any]:
+    lesson = event if isinstance(event, Lesson) else None
+    return {
+        "time": datetime.fromtimestamp(event.time).isoformat(),
+        "message": event.identity.hex()[:12],
+        "user": event.user,
+        "what": lesson.label if lesson else "skipped",
+        "category": (lesson and lesson.category) or None,
+        "why": event.cause if isinstance(event, Lesson) else event.reason,
+        "score_before": lesson.score_before if lesson else event.arrival_score,
+        "score_after": lesson.score_after if lesson else None,
+        "sender": event.sender,
+        "subject": event.subject,
+    }
+
+
+def history(arguments: Namespace) -> None:
+    settings = settings_from(arguments)
+    store = Store(settings)
+    if not store.ledger.database.exists():
+        return
+    selection, limit = selection_from(arguments, settings), arguments.limit
+    events: list[Lesson | Skip] = [*store.bookkeeping.skips(selection, limit), *store.ledger.select(selection, limit)]
+    for row in map(_row, sorted(events, key=lambda event: event.time)[-(limit or len(events)) :]):
+        if arguments.json:
+            print(json.dumps(row))
+            continue
+        what = "/".join(filter(None, (row["what"], row["category"])))
+        scores = " -> ".join(f"{row[key]:.2f}" for key in ("score_before", "score_after") if row[key] is not None)
+        cells = row["time"], row["message"], row["user"], what, row["why"], scores, row["sender"], row["subject"]
+        print("\t".join(plain(cell) or "-" for cell in cells))

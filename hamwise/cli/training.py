@@ -1,0 +1,61 @@
+"""`learn` and `forget`."""
+
+import re
+import time
+from argparse import Namespace
+
+from hamwise.classifier.lesson import Lesson, category_name
+from hamwise.cli.common import Skips, settings_from, user_from
+from hamwise.cli.history import selection_from
+from hamwise.errors import HamwiseError
+from hamwise.learner.files import find_mail, read_each, read_index
+from hamwise.learner.teaching import lesson_from
+from hamwise.message.reading import Message
+from hamwise.storage.ledger import Selection
+from hamwise.storage.store import Store
+
+
+def learn(arguments: Namespace) -> None:
+    if bool(arguments.index) == bool(arguments.label) or bool(arguments.label) != bool(arguments.paths):
+        raise HamwiseError("say what to learn: `learn spam PATH...`, `learn ham PATH...` or `learn --index FILE`")
+    category = category_name(arguments.category or "")
+    if arguments.category is not None and (arguments.label == "ham" or not category):
+        raise HamwiseError("only spam has a category, and its name needs a letter or a digit; check --category")
+    settings = settings_from(arguments)
+    user, now, skips = user_from(arguments, settings), time.time(), Skips()
+    if arguments.index:
+        labelled = read_index(arguments.index)
+    else:
+        labelled = [(arguments.label, mail) for mail in find_mail(arguments.paths)]
+
+    def lesson(number: int, message: Message) -> Lesson:
+        label = labelled[number][0]
+        return lesson_from(message, user, label, "command", now, category if label == "spam" else "")
+
+    store = Store(settings).create()
+    lessons = read_each([mail for _, mail in labelled], store.site(), lesson, skips)
+    outcomes = store.learn(lesson for _, lesson in lessons)
+    print(
+        f"{outcomes['learned']} learned, {outcomes['relabelled']} relabelled, "
+        f"{outcomes['unchanged']} already known, {skips.count} skipped"
+    )
+
+
+def forget(arguments: Namespace) -> None:
+    settings = settings_from(arguments)
+    store = Store(settings)
+    selection = selection_from(arguments, settings)
+    ids = arguments.message or []
+    if selection == Selection() and not (arguments.paths or ids):
+        raise HamwiseError("say what to forget: give a PATH, --message, --user, --sender, --since or --until")
+    if wrong := [text for text in ids if not re.fullmatch("[0-9a-f]{12,32}", text)]:
+        raise HamwiseError(f"{wrong[0]!r} is no message's id; copy one from `hamwise history`")
+    mail = find_mail(arguments.paths)
+    if store.ledger.database.version() is None:
+        print("0 forgotten")
+        return
+    store.create()
+    if arguments.paths or ids:
+        named = read_each(mail, store.site(), lambda _, message: message.identity(), Skips())
+        selection.identities = [identity for _, identity in named] + store.ledger.identities_starting(ids)
+    print(f"{store.forget(selection)} forgotten")

@@ -1,0 +1,1 @@
+"""Mail sources, what a move means, and the learning process."""

@@ -1,0 +1,167 @@
+"""The one module that imports pymilter, with its workarounds.
+
+It uses pymilter's C layer: the `Milter` classes cost a few Python calls for each header, and their `runmilter`
+leaves no room to fork between opening the socket and serving it.
+"""
+
+import os
+import socket
+import stat
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import milter
+
+from hamwise.errors import HamwiseError
+from hamwise.log import log
+from hamwise.milter.address import Address
+from hamwise.milter.transaction import Answer, Transaction
+
+_ACTIONS = milter.ADDHDRS | milter.CHGHDRS | milter.QUARANTINE
+# HELO and unknown commands are declined because pymilter raises on any byte in them that isn't UTF-8.
+_DECLINED = milter.P_NOHELO | milter.P_NOUNKNOWN | milter.P_NODATA | milter.P_NOEOH
+_UNANSWERED = milter.P_NR_CONN | milter.P_NR_MAIL | milter.P_NR_RCPT | milter.P_NR_HDR | milter.P_NR_BODY
+_NO_REPLY: int = milter.NOREPLY
+_CONTINUE: int = milter.CONTINUE
+_BACKLOG = 1024
+
+
+def _macro(context: Any, name: str) -> str:
+    try:
+        return context.getsymval(name) or ""
+    except UnicodeDecodeError as error:
+        return error.object.decode(errors="replace")
+
+
+class Server:
+    """Make it once, fork, and `start` it in each worker. One process can have only one."""
+
+    def __init__(self, address: Address) -> None:
+        self.in_flight: set[Any] = set()  # connections that are in the middle of a message
+        self._address = address
+        self._answer: Callable[[Transaction], Answer]
+        for step in ("connect", "envfrom", "envrcpt", "header", "body", "eom", "abort", "close"):
+            getattr(milter, f"set_{step}_callback")(getattr(self, f"_on_{step}"))
+        # Under any other policy, an exception in an unanswered step leaves the end of the message unanswered too.
+        milter.set_exception_policy(milter.CONTINUE)
+        milter.set_flags(_ACTIONS)
+        milter.setconn(str(address))
+        milter.setbacklog(_BACKLOG)
+        milter.register("hamwise", negotiate=self._on_negotiate)
+        self._descriptor = self._listen()
+
+    def _listen(self) -> int:
+        family, target = self._address
+        umask = os.umask(0o007)  # the MTA reaches a unix socket through the group
+        try:
+            with socket.socket(family) as probe:  # libmilter tells only syslog why it can't listen
+                if not isinstance(target, str):
+                    probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+                    probe.bind(target)
+                elif probe.connect_ex(target) == 0:
+                    raise OSError(0, "address already in use")
+                elif not (os.path.exists(target) and stat.S_ISSOCK(os.stat(target).st_mode)):
+                    probe.bind(target)
+            milter.opensocket(True)
+        except (OSError, milter.error) as error:
+            cause = str(getattr(error, "strerror", None) or error).lower()
+            raise HamwiseError(f"can't listen on {self._address}: {cause}; free it, or choose another socket") from None
+        finally:
+            os.umask(umask)
+        # libmilter keeps its socket to itself, so look for it among our descriptors.
+        for descriptor in map(int, os.listdir("/proc/self/fd")):
+            with suppress(OSError), socket.fromfd(descriptor, family, socket.SOCK_STREAM) as found:
+                is_listening = found.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN)
+                name = found.getsockname()
+                if is_listening and (name == target if isinstance(target, str) else name[1] == target[1]):
+                    if family != socket.AF_UNIX:
+                        # Connections inherit this. Without it, an answer's second packet waits 40 ms for an ACK.
+                        found.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                    return descriptor
+        raise HamwiseError(f"libmilter did not open {self._address}; see the system log")
+
+    def start(self, answer: Callable[[Transaction], Answer]) -> threading.Thread:
+        """In a thread, because libmilter would take the main thread's signals and cut off mail in flight.
+
+        `answer` runs on libmilter's threads, among which pymilter moves Python's thread state. C extensions don't
+        expect that, so it must hand any real work to a thread of Python's own.
+        """
+        self._answer = answer
+        thread = threading.Thread(target=milter.main, daemon=True)
+        thread.start()
+        return thread
+
+    def stop_listening(self) -> None:
+        """Stopping libmilter would drop its connections, so put a socket that nobody knows in place of its own."""
+        with socket.socket(socket.AF_UNIX) as unknown:
+            unknown.bind("")
+            unknown.listen()
+            os.dup2(unknown.fileno(), self._descriptor)
+
+    def _on_negotiate(self, context: Any, options: list[int]) -> int:
+        options[:] = options[0] & _ACTIONS, options[1] & (_DECLINED | _UNANSWERED), 0, 0
+        context.setpriv(Transaction("", ""))
+        return _CONTINUE
+
+    def _on_connect(self, context: Any, host: str, family: int, address: Any) -> int:
+        context.setpriv(Transaction(address[0] if isinstance(address, tuple) else "", host))
+        return _NO_REPLY
+
+    def _on_envfrom(self, context: Any, sender: bytes, *_: bytes) -> int:
+        last = context.getpriv()
+        context.setpriv(Transaction(last.client, last.host, sender, _macro(context, "{auth_authen}")))
+        self.in_flight.add(context)
+        return _NO_REPLY
+
+    def _on_envrcpt(self, context: Any, recipient: bytes, *_: bytes) -> int:
+        context.getpriv().recipients.append(recipient.decode(errors="replace"))
+        return _NO_REPLY
+
+    def _on_header(self, context: Any, name: str, value: bytes) -> int:
+        context.getpriv().add_field(name, value)
+        return _NO_REPLY
+
+    def _on_body(self, context: Any, chunk: bytes) -> int:
+        context.getpriv().add_chunk(chunk)
+        return _NO_REPLY
+
+    def _on_eom(self, context: Any) -> int:
+        transaction = context.getpriv()
+        transaction.queue_id = _macro(context, "i") or "NOQUEUE"
+        try:
+            return _deliver(context, self._answer(transaction))
+        except milter.error as error:
+            log(f"{transaction.queue_id}: the MTA did not take our answer: {error}")
+            return _CONTINUE
+        finally:
+            self._on_abort(context)
+
+    def _on_abort(self, context: Any) -> int:
+        if last := context.getpriv():
+            context.setpriv(Transaction(last.client, last.host))
+        self.in_flight.discard(context)
+        return _CONTINUE
+
+    def _on_close(self, context: Any) -> int:
+        self.in_flight.discard(context)
+        return _CONTINUE
+
+
+def _deliver(context: Any, answer: Answer) -> int:
+    """Edits can't be taken back, so all is decided before the first."""
+    if answer.refusal:
+        code, status, text = answer.refusal
+        context.setreply(code, status, text.replace("%", "%%"))
+        return int(milter.REJECT if code.startswith("5") else milter.TEMPFAIL)
+    for name, count in answer.removed.items():
+        for index in range(count, 0, -1):  # from the last, because the MTA renumbers as it deletes
+            context.chgheader(name, index, None)
+    if answer.subject:
+        context.chgheader("Subject", 1, answer.subject)
+    for name, value in answer.added:
+        context.addheader(name, value, -1)
+    if answer.quarantine:
+        context.quarantine(answer.quarantine)
+    return int(milter.ACCEPT)

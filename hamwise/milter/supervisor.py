@@ -1,0 +1,165 @@
+"""The daemon's first process: it opens the socket, keeps the workers alive, and hands them each new model.
+
+It has one thread, so that it can fork safely at any time.
+"""
+
+import gc
+import os
+import select
+import signal
+import socket
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NoReturn
+
+from hamwise.errors import HamwiseError, describe
+from hamwise.log import log
+from hamwise.message.normalise import chinese_tools
+from hamwise.milter.address import Address
+from hamwise.milter.counters import Counters
+from hamwise.milter.filtering import Filter
+from hamwise.milter.follower import Follower
+from hamwise.milter.libmilter import Server
+from hamwise.milter.sharing import send
+from hamwise.milter.worker import Trouble, Worker
+from hamwise.settings import Settings
+
+POLL_SECONDS = 0.2
+STUCK_SECONDS = 120  # without a beat, after which a worker is replaced
+
+
+@dataclass
+class _Post:
+    """A worker's place, which its replacement takes over."""
+
+    core: int
+    counters: Counters = field(default_factory=Counters)
+    pid: int = 0
+    channel: socket.socket | None = None
+
+
+def _needs_restart(settings: Settings) -> tuple[object, ...]:
+    return settings.state, settings.database, settings.milter.listen, settings.milter.workers, settings.milter.metrics
+
+
+class Supervisor:
+    def __init__(self, load_settings: Callable[[], Settings]) -> None:
+        self._signals: list[int] = []
+        for number in signal.SIGTERM, signal.SIGINT, signal.SIGHUP:
+            signal.signal(number, lambda number, _: self._signals.append(number))
+        self._load_settings = load_settings
+        self._settings = settings = load_settings()
+        self._address = Address.parse(settings.milter.listen)
+        self._follower = Follower(settings)
+        self._filter = Filter(settings, self._follower.store.spool)
+        cores = sorted(os.sched_getaffinity(0))
+        self._posts = [_Post(cores[number % len(cores)]) for number in range(settings.milter.workers or len(cores))]
+        self._follower.poll()
+        chinese_tools()
+        self._monitor = None
+        if settings.milter.metrics:
+            from hamwise.milter.metrics import Monitor
+
+            self._monitor = Monitor(settings.milter.metrics, self._follower, [post.counters for post in self._posts])
+        self._server = Server(self._address)
+
+    def run(self) -> None:
+        gc.freeze()  # or the workers' collectors would copy every shared page
+        try:
+            for post in self._posts:
+                self._start(post)
+            summary = self._follower.model.summary
+            log(f"listening on {self._address}: {len(self._posts)} workers, {summary.spam} spam, {summary.ham} ham")
+            while not set(self._signals) - {signal.SIGHUP}:
+                if self._signals:
+                    self._signals.remove(signal.SIGHUP)
+                    self._reload()
+                trouble = self._trouble()
+                if (changed := self._follower.poll()) or trouble != self._trouble():
+                    self._tell(self._posts, [*changed, self._trouble()])
+                del changed
+                self._replace_dead()
+                if select.select([self._monitor] if self._monitor else [], [], [], POLL_SECONDS)[0] and self._monitor:
+                    self._monitor.handle_request()
+        finally:
+            self._stop()
+
+    def _trouble(self) -> Trouble:
+        return Trouble("" if self._follower.model.generation else self._follower.problem)
+
+    def _tell(self, posts: list[_Post], news: list[object]) -> None:
+        deaf = send([post.channel for post in posts if post.channel], news)
+        for post in posts:
+            if post.channel in deaf:
+                os.kill(post.pid, signal.SIGKILL)
+
+    def _start(self, post: _Post) -> None:
+        post.channel, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        post.channel.setblocking(False)
+        post.counters.beat()
+        post.pid = os.fork()
+        if not post.pid:
+            self._become_worker(post, theirs)
+        theirs.close()
+        self._tell([post], [self._filter, self._follower.model, self._follower.lists, self._trouble()])
+
+    def _become_worker(self, post: _Post, channel: socket.socket) -> NoReturn:
+        try:
+            self._close_channels()
+            if self._monitor:
+                self._monitor.server_close()
+            self._follower.store.models.database.engine.dispose(close=False)
+            self._follower.model.tables.clear()  # the worker maps its own, and must be able to let go of them
+            del self._follower.lists
+            # On one core, libmilter's threads don't pass the GIL between caches. That halves the CPU time.
+            with suppress(OSError):
+                os.sched_setaffinity(0, {post.core})
+            Worker(self._server, channel, post.counters).run()
+        except BaseException as error:
+            log(f"a worker failed: {describe(error)}")
+        finally:
+            os._exit(0)  # a clean stop of libmilter would unlink the socket that the others still serve
+
+    def _replace_dead(self) -> None:
+        for post in self._posts:
+            if time.monotonic() - post.counters["last beat"] > STUCK_SECONDS:
+                os.kill(post.pid, signal.SIGKILL)
+            ended, status = os.waitpid(post.pid, os.WNOHANG)
+            if ended and post.channel:
+                post.channel.close()
+                self._start(post)
+                log(f"worker {ended} ended with status {os.waitstatus_to_exitcode(status)}; {post.pid} replaces it")
+                if self._monitor:
+                    self._monitor.replaced_workers += 1
+
+    def _reload(self) -> None:
+        try:
+            settings = self._load_settings()
+            if _needs_restart(settings) != _needs_restart(self._settings):
+                log("state, database, listen, workers and metrics change only with a restart")
+            settings.state, settings.database = self._settings.state, self._settings.database
+            self._filter = Filter(settings, self._follower.store.spool)
+        except (HamwiseError, OSError) as error:
+            log(f"keeping the old settings: {describe(error)}")
+            return
+        self._tell(self._posts, [self._filter])
+        log("settings reloaded")
+
+    def _close_channels(self) -> None:
+        for post in self._posts:
+            if post.channel:
+                post.channel.close()
+
+    def _stop(self) -> None:
+        self._server.stop_listening()
+        if isinstance(self._address.target, str):
+            with suppress(OSError):
+                os.unlink(self._address.target)
+        self._close_channels()
+        for post in self._posts:
+            if post.pid:
+                with suppress(ChildProcessError):
+                    os.waitpid(post.pid, 0)
+        log("stopped")
