@@ -53,6 +53,9 @@ for _end, _grams, _words in (FIRST, Family.FIRST, Family.FIRST_WORDS), (LAST, Fa
 _PARTS = [_FAMILIES[family][0] for family in Family]
 _WEIGHTS = [_FAMILIES[family][1] / _LENGTH for family in Family]
 _FAMILY_STARTS = np.arange(len(Family) + 1, dtype=np.uint32) << SLOT_BITS
+# As arrays, because NumPy would convert a plain number on each use.
+_SLOT_MASK = np.array(SLOT_MASK, np.uint32)
+_BOTH_SMOOTHINGS, _LEAST_INPUT = np.array(2 * SMOOTHING, np.float32), np.array(LEAST_INPUT, np.float32)
 _WHOLE_ROW = np.dtype("V16")  # moving rows as single items is several times faster than as four floats
 
 
@@ -86,34 +89,34 @@ class Reading:
 
 def read(table: Table, keys: Keys, spam: int, ham: int) -> Reading:
     """`spam` and `ham` are the numbers of lessons in the table."""
-    slots = (keys & SLOT_MASK).astype(np.intp)
+    slots = (keys & _SLOT_MASK).astype(np.intp)
     rows = table.take(slots, axis=0)
     # Counts as they would be had both classes been as small as the smaller.
     fewer = min(spam, ham) + 1
-    in_spam = rows[:, SPAM] * (fewer / (spam + 1))
-    in_ham = rows[:, HAM] * (fewer / (ham + 1))
-    terms = np.empty((4, len(keys) + 1), np.float32)  # one spare column, where empty families at the end point
-    terms[:, -1] = 0
+    terms = np.zeros((4, len(keys) + 1), np.float32)  # one spare column, where empty families at the end point
     leans, squares, weighted, settled = terms[:, :-1]
-    np.subtract(in_spam, in_ham, out=leans)
+    in_spam, in_ham, token_means, certainties = rows.T
+    in_spam = in_spam * (fewer / (spam + 1))
+    in_ham = in_ham * (fewer / (ham + 1))
+    np.subtract(in_spam, in_ham, leans)
     in_spam += in_ham
-    in_spam += 2 * SMOOTHING
+    in_spam += _BOTH_SMOOTHINGS
     leans /= in_spam
     inputs = np.abs(leans)
-    inputs += LEAST_INPUT
-    np.multiply(inputs, rows[:, MEAN], out=weighted)
-    np.multiply(inputs, inputs, out=squares)
-    np.multiply(squares, rows[:, CERTAINTY], out=settled)
+    inputs += _LEAST_INPUT
+    np.multiply(inputs, token_means, weighted)
+    np.multiply(inputs, inputs, squares)
+    np.multiply(squares, certainties, settled)
 
     bounds = keys.searchsorted(_FAMILY_STARTS)
     sizes = (bounds[1:] - bounds[:-1]).tolist()
     sums = np.add.reduceat(terms, bounds[:-1], axis=1).tolist()
-    scales, means, variances = [], [0.0] * 5, [0.0] * 5
-    for part, weight, size, lean, square, mean, certainty in zip(_PARTS, _WEIGHTS, sizes, *sums, strict=True):
-        scale = weight / math.sqrt(square + SMALL_FAMILY) if size else 0.0
-        scales.append(scale)
-        means[part] += scale * (mean + LEAN_PRIOR * lean / math.sqrt(size + 1))
-        variances[part] += scale * scale * (square - certainty)
+    scales, means, variances = [0.0] * len(sizes), [0.0] * 5, [0.0] * 5
+    for family, (size, lean, square, mean, certainty) in enumerate(zip(sizes, *sums, strict=True)):
+        if size:
+            scales[family] = scale = _WEIGHTS[family] / math.sqrt(square + SMALL_FAMILY)
+            means[_PARTS[family]] += scale * (mean + LEAN_PRIOR * lean / math.sqrt(size + 1))
+            variances[_PARTS[family]] += scale * scale * (square - certainty)
 
     mean, variance = means[HEADER] + means[BODY], variances[HEADER] + variances[BODY] + NOISE
     score, text_part = (mean + means[TEXT]) / math.sqrt(variance + variances[TEXT]), TEXT

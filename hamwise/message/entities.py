@@ -15,14 +15,19 @@ _URL = re.compile(r"://(?:(?<=http://)|(?<=https://)|(?<=ftp://))([!#-;=?-~]{3,2
 _WWW = re.compile(r"www\.(?<![/a-z0-9.]www\.)[a-z0-9-]++\.[!#-;=?-~]{2,200}+")
 _ADDRESS_END = re.compile(r"@(?:[a-z0-9-]{1,63}+\.)+[a-z]{2,24}+")
 _ADDRESS_START_REVERSED = re.compile(r"[a-z0-9._+=-]{1,64}+")
-_NUMBER = re.compile(r"[0-9](?:[0-9]++|[-., ](?=[0-9])|\) ?(?=[0-9]))++|[0-9](?:(?<=[$€£¥].)|(?= ?[元万块€]))")
-_AMOUNT = re.compile(r"[0-9]{1,12}(?:[,.][0-9]{2,3})*(?:\.[0-9])?")
-_CURRENCY_BEFORE = re.compile(r"([$€£¥]|usd|eur|gbp|rmb) ?$")
-_CURRENCY_AFTER = re.compile(r" ?([万亿千]?(?:美元|元|块)|万|€|(?:usd|eur|gbp|rmb|dollars|euros|pounds|yuan)\b)")
+_LONG_NUMBER = re.compile(r"[0-9](?:[0-9]|[-. ](?=[0-9])|\) ?(?=[0-9])){8,200}+")
+_FRACTION = r"(?:[,.][0-9]{2,3}+){0,4}+(?:\.[0-9])?"
+_MONEY_BEFORE = {
+    sign: re.compile(f"{re.escape(sign)} ?([0-9]{{1,12}}+{_FRACTION})") for sign in ("$", "€", "£", "¥", "usd", "rmb")
+}
+_MONEY_AFTER = re.compile(
+    rf"([0-9](?<![0-9.,].)[0-9]{{0,11}}+{_FRACTION}) ?([万亿千]?(?:美元|元|块)|万|€|(?:usd|eur|rmb|dollars|euros|yuan)\b)"
+)
+_UNITS = "元", "万", "块", "€", "usd", "eur", "rmb", "dollars", "yuan"
 _PHONE = re.compile(
-    r"(?:86[- ]?)?1[3-9]\d[- ]?\d{4}[- ]?\d{4}"  # Chinese mobile
+    r"(?<![0-9.])(?:(?:86[- ]?)?1[3-9]\d[- ]?\d{4}[- ]?\d{4}"  # Chinese mobile
     r"|(?:1[-. ]?)?[2-9]\d\d(?:[-. ]|\) ?)\d{3}[-. ]\d{4}|1?[48]00\d{7}"  # North American, and Chinese free calls
-    r"|0[1-9]\d{0,3}(?:[- ]|\) ?)?\d{3,4}[- ]?\d{3,4}"  # with a trunk prefix
+    r"|0[1-9]\d{0,3}(?:[- ]|\) ?)?\d{3,4}[- ]?\d{3,4})(?![0-9])"  # with a trunk prefix
 )
 _CARD = re.compile(r"[3-6]\d{14,18}|[3-6]\d{3}(?:[- ]\d{4}){3}(?:[- ]?\d{1,3})?")
 _QQ = re.compile(r"(?:qq|扣扣|企鹅)[ :号码群是为]{0,5}+([1-9][0-9]{4,11})(?![0-9])")
@@ -48,42 +53,41 @@ def site_of(host: str) -> str:
 
 def canonical_phone(number: str) -> str:
     """The last ten digits, so that a number matches with and without its country code or trunk prefix."""
-    return re.sub(r"[^0-9]", "", number)[-10:]
+    return "".join(filter(str.isdigit, number))[-10:]
 
 
 def find_entities(text: str) -> list[Entity]:
+    """Most searches are guarded by a plain look for a telltale, which costs a fraction of the pattern."""
     found = _find_numbers(text)
-    urls = _URL.findall(text) + _WWW.findall(text)
+    for sign, pattern in _MONEY_BEFORE.items():
+        if sign in text:
+            found += [_money(sign, amount) for amount in pattern.findall(text)[:MAX_OF_A_KIND]]
+    if any(map(text.__contains__, _UNITS)):
+        found += [_money(unit, amount) for amount, unit in _MONEY_AFTER.findall(text)[:MAX_OF_A_KIND]]
+    urls = (_URL.findall(text) if "/" in text else []) + (_WWW.findall(text) if "www." in text else [])
     found += [("url", host_of(url)) for url in urls[:MAX_OF_A_KIND]]
-    for match in islice(_ADDRESS_END.finditer(text), MAX_OF_A_KIND):
+    for match in islice(_ADDRESS_END.finditer(text), MAX_OF_A_KIND) if "@" in text else ():
         if name := _ADDRESS_START_REVERSED.match(text[max(0, match.start() - 64) : match.start()][::-1]):
             found.append(("address", name[0][::-1] + match[0]))
-    if not text.isascii() or "qq" in text:
+    if "qq" in text or "扣扣" in text or "企鹅" in text:
         found += [("qq", number) for number in _QQ.findall(text)]
-    if any(word in text for word in ("信", "加", "wechat", "weixin", "vx", "wx")):
+    if any(map(text.__contains__, ("微", "薇信", "威信", "v信", "加v", "wechat", "weixin", "vx", "wx"))):
         found += [("wechat", name) for name in _WECHAT.findall(text)]
     return found
 
 
+def _money(unit: str, amount: str) -> Entity:
+    return "money", unit + amount.replace(",", "").removesuffix(".00")
+
+
 def _find_numbers(text: str) -> list[Entity]:
     found = []
-    for match in islice(_NUMBER.finditer(text), 4 * MAX_OF_A_KIND):
-        number, (start, end) = match[0], match.span()
-        before = text[max(0, start - 4) : start]
-        if currency := _CURRENCY_BEFORE.search(before) or _CURRENCY_AFTER.match(text, end):
-            if amount := _AMOUNT.match(number):
-                found.append(("money", currency[1] + amount[0].replace(",", "").removesuffix(".00")))
-        elif len(number) < 9:
-            continue
-        elif _CARD.fullmatch(number):
-            found.append(("card", re.sub("[- ]", "", number)))
-        elif before.endswith("+") and len(number) < 21:
+    for match in islice(_LONG_NUMBER.finditer(text), 4 * MAX_OF_A_KIND):
+        number = match[0]
+        if _CARD.fullmatch(number):
+            found.append(("card", number.replace(" ", "").replace("-", "")))
+        elif text[match.start() - 1] == "+" and len(number) < 21:
             found.append(("phone", canonical_phone(number)))
-        else:
-            found += [("phone", canonical_phone(phone)) for phone in _phones_in(number)]
+        else:  # a run may hold several numbers, or one beside a date or a postcode
+            found += [("phone", canonical_phone(phone)) for phone in _PHONE.findall(number)]
     return found
-
-
-def _phones_in(run: str) -> list[str]:
-    """A run of digits and separators may hold several numbers, or one beside a date or a postcode."""
-    return re.findall(rf"(?<![0-9.])(?:{_PHONE.pattern})(?![0-9])", run)

@@ -12,8 +12,8 @@ from hamwise.message.envelope import Envelope, without_local_hops
 from hamwise.message.normalise import condense
 from hamwise.message.reading import Message
 
-TEXT_START_BYTES = 2000
-TEXT_END_BYTES = 500
+TEXT_START_BYTES = 1500
+TEXT_END_BYTES = 300
 
 # Only fields that senders write. What delivery, collectors and other filters add is never evidence.
 _EVIDENCE = frozenset(
@@ -36,7 +36,7 @@ class Excerpt(msgspec.Struct, array_like=True):
     subject: str
     start: str  # of the text
     end: str  # empty if the start is all of it
-    tags: str
+    tags: bytes
     links: list[str]
     structure: list[str]
     attachments: list[str]
@@ -82,7 +82,7 @@ def take_excerpt(message: Message) -> Excerpt:
 
 def _ends_of(text: str) -> tuple[str, str]:
     """The first and last of what a reader sees. Blank padding of any length costs only the time to skip it."""
-    size = TEXT_START_BYTES * 5 // 4
+    size = TEXT_START_BYTES * 6 // 5
     while len(start := condense(text[:size]).encode()) <= TEXT_START_BYTES:
         if size >= len(text):
             return start.decode(), ""

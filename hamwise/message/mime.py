@@ -5,14 +5,16 @@ that spam is full of. Lines end in LF here.
 """
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
+from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
 
 from hamwise.message.charsets import decode_header, decode_text, decode_transfer
 
 Fields = list[tuple[bytes, bytes]]  # the name in lower case, and the value as it was sent
+Values = dict[bytes, bytes]  # the first of each name
 
 MAX_FIELDS = 100_000
 MAX_PARTS = 20_000  # whatever follows is read as plain text
@@ -20,58 +22,69 @@ MAX_DASHED_LINES = 200_000  # likewise
 MAX_FIELD_BYTES = 4096  # of any one value, as far as we interpret it
 MAX_ENCODED_DEPTH = 3  # attached messages that must be decoded before they can be split
 
+MESSAGE_KINDS = ("message/rfc822", "message/global")
+
 # As in Postfix, the header ends at the first line that is no field.
-_HEADER = re.compile(rb"(?:(?!--)[!-9;-~]++[ \t]*+:.*+(?:\n[ \t].*+)*+\n?)*+")
+_HEADER = re.compile(rb"((?:(?!--)[!-9;-~]++[ \t]*+:.*+(?:\n[ \t].*+)*+\n?){0,%d}+)\n?" % MAX_FIELDS)
+_SAVED_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:>?From (?![ \t]*:).*+\n)*+" + _HEADER.pattern)
 _FIELD = re.compile(rb"([!-9;-~]++)[ \t]*+:[ \t]*+(.*+(?:\n[ \t].*+)*+)\n?")
-_SAVED_FILE_TOP = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:>?From (?![ \t]*:).*+\n)*+")
 _DASHED_LINE = re.compile(rb"\n--(.*+)")
 _KIND = re.compile(rb"\s*+([\w.+-]{1,40}/[\w.+-]{1,80})")
-_PARAMETER = re.compile(rb'[;\s]([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:"((?:[^"\\]|\\.)*+)"?|([^;\s]*+))')
-_MESSAGE_KINDS = ("message/rfc822", "message/global")
+_PARAMETER = re.compile(rb'[;\s]([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:"((?:[^"\\]++|\\.)*+)"?|([^;\s]*+))')
+
+
+class Form(NamedTuple):
+    """What a part's Content fields say."""
+
+    kind: str
+    charset: bytes
+    encoding: bytes
+    boundary: bytes
+    filename: str
+    is_attachment: bool
+    summary: str
 
 
 @dataclass(slots=True)
 class Part:
-    kind: str
-    charset: bytes
-    encoding: bytes
-    filename: str
-    is_attachment: bool
+    form: Form
     alternatives: int  # parts with the same number above zero are versions of one text
-    source: memoryview
-    inner_fields: Fields | None = None  # of an attached message, whose own parts follow
+    source: bytes = b""  # empty for a container
+    inner: Values | None = None  # the header of an attached message, whose own parts follow
 
     def content(self) -> bytes:
-        return decode_transfer(bytes(self.source), self.encoding)
+        return decode_transfer(self.source, self.form.encoding)
 
 
 def split_message(raw: bytes) -> tuple[Fields, bytes]:
     """The fields and body of a message as people save it: any line ends, a byte-order mark, a `From ` line."""
-    raw = raw.replace(b"\r\n", b"\n") if b"\n" in raw else raw.replace(b"\r", b"\n")
-    fields, body_start = _read_header(raw, _match_end(_SAVED_FILE_TOP, raw, 0))
+    if b"\r" in raw:
+        raw = unix_lines(raw) if b"\n" in raw else raw.replace(b"\r", b"\n")
+    fields, body_start = _read_header(_SAVED_HEADER, raw, 0)
     return fields, raw[body_start:]
 
 
-def _match_end(pattern: re.Pattern[bytes], data: bytes, start: int) -> int:
-    match = pattern.match(data, start)
-    return match.end() if match else start
+def unix_lines(data: bytes) -> bytes:
+    """Dropping every CR is several times faster than looking for CRLF, and a lone one means nothing in mail."""
+    return data.replace(b"\r", b"")
 
 
-def _read_header(data: bytes, start: int) -> tuple[Fields, int]:
-    end = _match_end(_HEADER, data, start)
-    fields = [(match[1].lower(), match[2]) for match in islice(_FIELD.finditer(data, start, end), MAX_FIELDS)]
-    return fields, end + (data[end : end + 1] == b"\n")
+def _read_header(pattern: re.Pattern[bytes], data: bytes, start: int) -> tuple[Fields, int]:
+    header = pattern.match(data, start)
+    if header is None:
+        return [], start
+    return [(name.lower(), value) for name, value in _FIELD.findall(header[1])], header.end()
 
 
-def first_values(fields: Fields) -> dict[bytes, bytes]:
+def first_values(fields: Fields) -> Values:
     return dict(reversed(fields))
 
 
-def _parameters(value: bytes) -> dict[bytes, bytes]:
+def _parameters(value: bytes) -> Values:
     """With RFC 2231's continuations joined and its charsets turned into UTF-8."""
-    found: dict[bytes, bytes] = {}
+    found: Values = {}
     escaped = set()
-    for name, section, quoted, bare in _PARAMETER.findall(value, 0, MAX_FIELD_BYTES):
+    for name, section, quoted, bare in _PARAMETER.findall(value):
         name = name.lower()
         if section and section not in (b"*", b"*0", b"*0*"):
             found[name] = found.get(name, b"") + (quoted or bare)
@@ -85,36 +98,48 @@ def _parameters(value: bytes) -> dict[bytes, bytes]:
     return found
 
 
-def _describe(fields: Fields, default_kind: str, alternatives: int) -> tuple[Part, bytes]:
-    """A part that has no source yet, and its boundary if it is a multipart."""
-    values = first_values(fields)
-    content_type = values.get(b"content-type", b"")
-    disposition = values.get(b"content-disposition", b"")
-    kind = match[1].lower().decode() if (match := _KIND.match(content_type)) else default_kind
-    parameters = _parameters(content_type + b";" + disposition) if content_type or disposition else {}
+@lru_cache(maxsize=512)
+def _form(content_type: bytes, disposition: bytes, transfer_encoding: bytes) -> Form:
+    kind = match[1].lower().decode() if (match := _KIND.match(content_type)) else "text/plain"
+    parameters = _parameters(content_type + b";" + disposition)
     name = parameters.get(b"filename") or parameters.get(b"name")
-    charset = parameters.get(b"charset", b"").strip(b"'")
-    part = Part(
+    charset = parameters.get(b"charset", b"").strip(b"'")[:40]
+    encoding = transfer_encoding.partition(b"(")[0].strip(b' \t\n";').lower()
+    return Form(
         kind,
         charset,
-        values.get(b"content-transfer-encoding", b"")[:40].partition(b"(")[0].strip(b' \t\n";').lower(),
+        encoding,
+        parameters.get(b"boundary", b"").rstrip() if kind.startswith("multipart/") else b"",
         decode_header(name, charset) if name else "",
-        disposition[:40].lstrip().lower().startswith(b"attachment"),
-        alternatives,
-        memoryview(b""),
+        disposition.lstrip().lower().startswith(b"attachment"),
+        f"{kind};{(charset + b';' + encoding).decode('latin-1')}",
     )
-    return part, parameters.get(b"boundary", b"").rstrip() if kind.startswith("multipart/") else b""
 
 
-def split_parts(fields: Fields, body: bytes, encoded_depth: int = 0) -> Iterator[Part]:
-    """Every part in order, containers too. The source of a multipart is empty."""
+def _form_of(values: Values, default_type: bytes = b"") -> Form:
+    return _form(
+        values.get(b"content-type", default_type)[:MAX_FIELD_BYTES],
+        values.get(b"content-disposition", b"")[:MAX_FIELD_BYTES],
+        values.get(b"content-transfer-encoding", b"")[:40],
+    )
+
+
+def split_parts(values: Values, body: bytes, opens_messages: bool = True) -> list[Part]:
+    """Every part in order, containers too."""
+    form = _form_of(values)
+    if form.kind.startswith(("multipart/", "message/")):
+        return _split_nested(form, body, MAX_ENCODED_DEPTH if opens_messages else -1, MAX_PARTS)
+    return [Part(form, 0, body)]
+
+
+def _split_nested(form: Form, body: bytes, depth_left: int, most: int) -> list[Part]:
     data = b"\n" + body
-    view = memoryview(data)
+    parts: list[Part] = []
     open_multiparts: dict[bytes, Part] = {}
     dashed_lines = islice(_DASHED_LINE.finditer(data), MAX_DASHED_LINES)
 
-    def next_delimiter() -> tuple[int, int, Part | None]:
-        """Where the next delimiter starts and ends, and the multipart in which it starts a part, if it does."""
+    def next_delimiter() -> tuple[int, int, bool]:
+        """Where the next delimiter starts and ends, and whether it closes its multipart."""
         for line in dashed_lines if open_multiparts else ():
             mark = line[1].rstrip()
             closes = mark not in open_multiparts and mark.endswith(b"--")
@@ -122,36 +147,39 @@ def split_parts(fields: Fields, body: bytes, encoded_depth: int = 0) -> Iterator
             if boundary in open_multiparts:
                 while next(reversed(open_multiparts)) != boundary:
                     open_multiparts.popitem()
-                return line.start(), line.end() + 1, open_multiparts.popitem()[1] if closes else None
-        return len(data), len(data), None
+                if closes:
+                    open_multiparts.popitem()
+                return line.start(), min(line.end() + 1, len(data)), closes
+        return len(data), len(data), False
 
-    start, default_kind, alternatives = 1, "text/plain", 0
-    for number in range(1, MAX_PARTS):
-        part, boundary = _describe(fields, default_kind, alternatives)
-        default_kind = "text/plain"
-        if part.kind in _MESSAGE_KINDS and part.encoding not in (b"base64", b"quoted-printable"):
-            fields, start = _read_header(data, _match_end(_SAVED_FILE_TOP, data, start))
-            part.inner_fields = fields
-            part.source = view[start:start]
-            yield part
+    start, alternatives = 1, 0
+    while len(parts) < most:
+        parts.append(part := Part(form, alternatives))
+        is_message = form.kind in MESSAGE_KINDS and depth_left >= 0
+        if is_message and form.encoding not in (b"base64", b"quoted-printable"):
+            fields, start = _read_header(_SAVED_HEADER, data, start)
+            part.inner = first_values(fields)
+            form = _form_of(part.inner)
             continue
-        if boundary:
-            open_multiparts[boundary] = part
-            part.alternatives = number if part.kind == "multipart/alternative" else alternatives
-        end, after, closed = next_delimiter()
-        if part.kind.startswith("multipart/") and (closed or after == end or open_multiparts.get(boundary) is not part):
-            part.kind = "text/plain"  # its boundary never appears, so all that it holds is text
-        if not part.kind.startswith("multipart/"):
-            part.source = view[start:end]
-        yield part
-        if part.kind in _MESSAGE_KINDS and encoded_depth < MAX_ENCODED_DEPTH:
-            yield from islice(split_parts(*split_message(part.content()), encoded_depth + 1), MAX_PARTS // number)
-        while closed:
-            end, after, closed = next_delimiter()
+        if form.boundary:
+            open_multiparts[form.boundary] = part
+            part.alternatives = len(parts) if form.kind == "multipart/alternative" else alternatives
+        end, after, closes = next_delimiter()
+        if not form.kind.startswith("multipart/"):
+            part.source = data[start:end]
+        elif closes or after == end or open_multiparts.get(form.boundary) is not part:
+            # Its boundary never appears, so all that it holds is text.
+            part.form, part.source = form._replace(kind="text/plain"), data[start:end]
+        if is_message and depth_left:
+            fields, inner_body = split_message(part.content())
+            part.inner = first_values(fields)
+            parts += _split_nested(_form_of(part.inner), inner_body, depth_left - 1, most - len(parts))
+        while closes:
+            end, after, closes = next_delimiter()
         if after == end:
-            return
+            return parts
         parent = open_multiparts[next(reversed(open_multiparts))]
         alternatives = parent.alternatives
-        default_kind = "message/rfc822" if parent.kind == "multipart/digest" else "text/plain"
-        fields, start = _read_header(data, min(after, len(data)))
-    yield Part("text/plain", b"", b"", "", False, 0, view[start:])
+        fields, start = _read_header(_HEADER, data, after)
+        form = _form_of(first_values(fields), b"message/rfc822" if parent.form.kind == "multipart/digest" else b"")
+    return [*parts, Part(_form_of({}), 0, data[start:])]

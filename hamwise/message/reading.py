@@ -3,17 +3,19 @@
 import hashlib
 import re
 from dataclasses import dataclass
+from operator import itemgetter
 
 from hamwise.message.charsets import decode_header, decode_text
 from hamwise.message.content import Content, read_content
 from hamwise.message.envelope import Envelope, from_received, is_authenticated
-from hamwise.message.mime import MAX_FIELD_BYTES, Fields, first_values, split_message
+from hamwise.message.mime import MAX_FIELD_BYTES, Fields, Values, first_values, split_message, unix_lines
 from hamwise.message.stamp import Stamp, read_stamp
 
 MAX_MESSAGE_BYTES = 64 << 20
 
-_ANY_FILTERS_TAG = re.compile(r"[\[{(*]{1,5} ?(?:spam\??|垃圾邮件)[ :\d.]{0,8}[\]})*]{1,5}:? ?", re.IGNORECASE)
+_ANY_FILTERS_TAG = re.compile(r"[\[{(*][\[{(*]{0,4} ?(?i:spam\??|垃圾邮件)[ :\d.]{0,8}[\]})*]{1,5}:? ?")
 _NOT_THE_ADDRESS = re.compile(rb'"(?:[^"\\]|\\.)*+"(?!@)|\([^()]*+\)')
+_WHITE_SPACE = b" \t\r\n"
 _ANGLED = re.compile(rb"<([^<>]*+)>")
 _WHAT_MAIL_HAS = frozenset(
     b"from to cc subject date received message-id content-type content-transfer-encoding mime-version".split()
@@ -36,7 +38,7 @@ class Site:
 @dataclass(slots=True)
 class Message:
     fields: Fields
-    values: dict[bytes, bytes]  # the first of each name
+    values: Values
     body: bytes
     content: Content
     subject: str  # decoded, without any filter's tag
@@ -50,13 +52,13 @@ class Message:
 
     def gist(self) -> bytes:
         """The part of a message that survives any transport: MTAs add fields, wrap lines and recode bodies."""
-        return "".join((self.subject + self.content.text[:1000]).split())[:300].encode()
+        return (self.subject + self.content.text[:1000]).encode().translate(None, _WHITE_SPACE)[:300]
 
     def identity(self) -> bytes:
         """The same for every copy of one message, however it was delivered, tagged or saved."""
         names = (b"from", b"to", b"date", b"message-id")
         header = [self.subject.encode(), *(self.values.get(name, b"") for name in names), self.body]
-        return hashlib.sha256(b"\0".join(header).translate(None, b" \t\r\n")).digest()[:16]
+        return hashlib.sha256(b"\0".join(header).translate(None, _WHITE_SPACE)).digest()[:16]
 
     def is_flagged(self) -> bool:
         """Whether some filter says that it is spam, which anyone can write."""
@@ -65,14 +67,14 @@ class Message:
 
     def full_text(self) -> str:
         """The text, followed by any plain alternative that says something else."""
-        others = (decode_text(part.content(), part.charset) for part in self.content.alternatives)
+        others = (decode_text(part.content(), part.form.charset) for part in self.content.alternatives)
         words = self.content.text.split()
         return "\n".join([self.content.text, *(text for text in others if text.split() != words)])
 
 
 def _read(fields: Fields, body: bytes, site: Site) -> Message:
-    content = read_content(fields, body)
     values = first_values(fields)
+    content = read_content(values, body)
     subject = decode_header(values.get(b"subject", b"")[:MAX_FIELD_BYTES], content.charset)
     if site.subject_tag:
         subject = subject.replace(f"{site.subject_tag} ", "").removesuffix(site.subject_tag)
@@ -93,7 +95,7 @@ def address_in(value: bytes) -> str:
 
 def read_arriving(fields: Fields, body: bytes, site: Site, client: str, host: str, domain: str) -> Message:
     """A message as the MTA hands it to a milter."""
-    message = _read(fields, body.replace(b"\r\n", b"\n"), site)
+    message = _read(fields, unix_lines(body), site)
     authenticated = bool(site.verifier) and is_authenticated(fields, site.verifier, message.sender)
     message.envelope = Envelope(client, host, domain, authenticated)
     return message
@@ -102,7 +104,7 @@ def read_arriving(fields: Fields, body: bytes, site: Site, client: str, host: st
 def read_saved(raw: bytes, site: Site) -> Message:
     """A message from a file or a mailbox. Raises NotMail."""
     fields, body = split_message(raw)
-    if not any(name in _WHAT_MAIL_HAS for name, _ in fields):
+    if _WHAT_MAIL_HAS.isdisjoint(map(itemgetter(0), fields)):
         raise NotMail("it has no mail header" if raw.strip() else "it is empty")
     message = _read(fields, body, site)
     if b"x-hamwise" in message.values:

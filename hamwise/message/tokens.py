@@ -5,8 +5,11 @@ few lines by themselves, so that ordinary words added at one end can't drown wha
 """
 
 import re
+from array import array
 from dataclasses import dataclass
 from enum import IntEnum, auto
+from functools import lru_cache
+from itertools import chain
 from zlib import crc32
 
 import numpy as np
@@ -45,9 +48,10 @@ class Family(IntEnum):
 
 
 # The first and last lines share the slots of the text.
-_SALTS = np.array([crc32(re.sub("FIRST|LAST", "TEXT", family.name).encode()) for family in Family], np.uint32)
-_FAMILY_BITS = np.arange(len(Family), dtype=np.uint32) << SLOT_BITS
-_MULTIPLIER = np.uint32(0x9E3779B1)
+_SALTS = [crc32(re.sub("FIRST|LAST", "TEXT", family.name).encode()) & SLOT_MASK for family in Family]
+_FAMILY_MARKS = np.array([family << SLOT_BITS | _SALTS[family] for family in Family], np.uint32)
+# As arrays, because NumPy would convert a plain number on each use.
+_MULTIPLIER, _SHIFT = np.array(0x9E3779B1, np.uint32), np.array(32 - SLOT_BITS, np.uint32)
 _PUNCTUATION = b'!"#%&()*+,/:;<=>?@[\\]^`{|}~'
 _TO_SPACES = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
 _TO_SHAPE = bytes.maketrans(bytes([*range(48, 58), *range(65, 91), *range(97, 123)]), b"0" * 10 + b"A" * 26 + b"a" * 26)
@@ -68,16 +72,19 @@ def _words(text: bytes) -> list[bytes]:
     return text.translate(_TO_SPACES).replace(b". ", b" ").split()
 
 
+@lru_cache(maxsize=4096)
+def _outline(shape: bytes) -> bytes:
+    return _RUN.sub(b"", shape)
+
+
 def _shapes(excerpt: Excerpt, route: bytes) -> list[bytes]:
     """The habits of the sending software, which outlast any one address or id."""
     values = dict(excerpt.fields)
     message_id = values.get(b"message-id", b"").translate(_TO_SHAPE)
-    outline = b"\n".join((message_id, values.get(b"from", b""), values.get(b"to", b""))).translate(_TO_SHAPE)
-    id_form, from_form, to_form = _RUN.sub(b"", outline).split(b"\n")
     return [
-        b"form of Message-ID: " + id_form,
-        b"form of From: " + from_form,
-        b"form of To: " + to_form,
+        b"form of Message-ID: " + _outline(message_id),
+        b"form of From: " + _outline(values.get(b"from", b"").translate(_TO_SHAPE)),
+        b"form of To: " + _outline(values.get(b"to", b"").translate(_TO_SHAPE)),
         b"start of Message-ID: " + message_id.partition(b"@")[0],
         b"form of boundary: " + values.get(b"content-type", b"").partition(b"boundary=")[2].translate(_TO_SHAPE),
         b"order of fields: " + b" ".join([name for name, _ in excerpt.fields]),
@@ -106,15 +113,15 @@ def cut_up(excerpt: Excerpt) -> Pieces:
     header = b"\n".join([b"%s:%s" % field for field in excerpt.fields if field[1]])
     links = " ".join(excerpt.links).encode()[:600]
     return Pieces(
-        [route, header, b" " + subject, excerpt.tags.encode(), links, text, first, last],
+        [route, header, b" " + subject, excerpt.tags, links, text, first, last],
         [
             _words(subject),
             _shapes(excerpt, route),
             [name.encode() for kind, value in entities for name in (f"{kind}: any", f"{kind}: {value}")],
             _structure(excerpt),
             _words(text),
-            _words(first),
-            _words(last),
+            _words(first) if first else [],
+            _words(last) if first else [],
         ],
         entities,
     )
@@ -123,15 +130,12 @@ def cut_up(excerpt: Excerpt) -> Pieces:
 def hash_pieces(pieces: Pieces) -> Keys:
     """A key for the 4-gram at each byte of each padded text, then one for each word."""
     padded = [text and text + PADDING for text in pieces.texts]
-    counts = np.array([*map(len, padded), *map(len, pieces.words)])
     buffer = b"".join(padded) + PADDING
     grams = np.ndarray(len(buffer) - len(PADDING), "<u4", buffer, strides=(1,))
-    words = [word for family in pieces.words for word in family]
-    keys: Keys = np.concatenate((grams, np.fromiter(map(crc32, words), np.uint32, len(words))))
-    keys ^= _SALTS.repeat(counts)
+    keys: Keys = np.concatenate((grams, array("I", map(crc32, chain.from_iterable(pieces.words)))))
     keys *= _MULTIPLIER
-    keys >>= 32 - SLOT_BITS
-    keys |= _FAMILY_BITS.repeat(counts)
+    keys >>= _SHIFT
+    keys ^= _FAMILY_MARKS.repeat([*map(len, padded), *map(len, pieces.words)])
     return keys
 
 
@@ -142,7 +146,7 @@ def tokenize(pieces: Pieces) -> Keys:
     is_new = np.empty(len(keys), np.bool_)
     is_new[0] = True
     np.not_equal(keys[1:], keys[:-1], out=is_new[1:])
-    return keys[is_new]
+    return keys.compress(is_new)
 
 
 def topic_words(pieces: Pieces) -> list[bytes]:

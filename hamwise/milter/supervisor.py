@@ -116,6 +116,8 @@ class Supervisor:
             # On one core, libmilter's threads don't pass the GIL between caches. That halves the CPU time.
             with suppress(OSError):
                 os.sched_setaffinity(0, {post.core})
+                # And a thread that wakes only to wait for the GIL doesn't interrupt the one that holds it.
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
             Worker(self._server, channel, post.counters).run()
         except BaseException as error:
             log(f"a worker failed: {describe(error)}")
