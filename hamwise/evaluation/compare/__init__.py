@@ -1,0 +1,1 @@
+"""`hamwise compare`: other methods beside Hamwise's own, as a grid over shared parts."""

@@ -1,0 +1,50 @@
+"""Hamwise's own classifier as one of the methods: the real model, taught as `hamwise learn` would teach it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from hamwise.classifier.model import Model, Summary, prepare
+from hamwise.classifier.order import interleave
+from hamwise.evaluation.compare.samples import Sample
+from hamwise.evaluation.compare.splits import Rows
+from hamwise.evaluation.replay import scratch_lesson
+from hamwise.message.envelope import Envelope
+from hamwise.message.excerpt import Excerpt
+from hamwise.message.tokens import cut_up
+from hamwise.parallel import parallel_map
+
+
+def _only(part: str, excerpt: Excerpt) -> Excerpt:
+    if part == "header":
+        return replace(excerpt, start="", end="", tags="", links=[], structure=[], attachments=[], tricks=[])
+    if part == "body":
+        return replace(excerpt, envelope=Envelope(), route=b"", fields=[], sender="", subject="")
+    return excerpt
+
+
+class OwnClassifier:
+    """Tokenizes each message once, for all the folds."""
+
+    def __init__(self, samples: Sequence[Sample], part: str, by_category: bool) -> None:
+        self.lessons = [
+            scratch_lesson("ham" if it.label == "ham" else "spam", it.label if by_category else "") for it in samples
+        ]
+        for number, (lesson, sample) in enumerate(zip(self.lessons, samples, strict=True)):
+            lesson.id, lesson.identity = number, sample.identity
+        excerpts = [_only(part, it.excerpt) for it in samples]
+        self.prepared = list(parallel_map(lambda it: prepare(it, excerpts[it.id]), self.lessons))
+        self.pieces = list(parallel_map(cut_up, excerpts)) if by_category else None
+
+    def answer(self, training: Rows, test: Rows) -> NDArray[Any]:
+        """Scores or, by category, names: "" where there is no clear winner."""
+        model = Model(Summary())
+        distinct = {self.lessons[row].identity: self.lessons[row] for row in training}  # a repeat teaches nothing
+        for lesson in interleave(list(distinct.values())):
+            model.learn(lesson, self.prepared[lesson.id])
+        if self.pieces is not None:
+            return np.array([model.category(self.pieces[row]) for row in test])
+        return np.array([model.read(self.prepared[row].keys).score for row in test])
