@@ -5,7 +5,6 @@ its hits is confirmed against the entries themselves, so nothing is blocked by c
 """
 
 import ipaddress
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -15,28 +14,18 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from hamwise.classifier.lesson import SITE
-from hamwise.message.entities import Entity, canonical_phone, find_entities, host_of
+from hamwise.message.entities import Entity, find_entities, host_of
 from hamwise.message.normalise import condense, normalise
 from hamwise.message.reading import Message
 
 Side = Literal["allow", "block"]
 ORIGIN_KINDS = ("sender", "domain", "client")
 CONTACT_KINDS = ("link", "address", "phone", "card", "qq", "wechat")
-KINDS = ORIGIN_KINDS + CONTACT_KINDS
 
 MAX_HELD_BLOCKS = 20_000
 BITS_FOR_EACH = 16
 PROBES = 8
 SEARCHED_CHARACTERS = 20_000  # at each end of the text
-
-_HOST = r"(?:[a-z0-9_-]{1,63}\.)+[a-z0-9-]{1,63}"
-_ADDRESS = rf"[^\s@<>,;:\"\x00-\x1f]{{1,64}}@{_HOST}"
-_FORMS = {
-    "sender": re.compile(_ADDRESS), "address": re.compile(_ADDRESS),
-    "domain": re.compile(_HOST), "link": re.compile(_HOST),
-    "phone": re.compile(r"\+?[0-9(][0-9 ().-]{6,22}"), "card": re.compile(r"[0-9]{15,19}"),
-    "qq": re.compile(r"[1-9][0-9]{4,11}"), "wechat": re.compile(r"[a-z][a-z0-9_-]{5,19}|1[0-9]{10}"),
-}  # fmt: skip
 
 
 class Entry(NamedTuple):
@@ -53,28 +42,11 @@ class Entry(NamedTuple):
 Key = tuple[str, str, str]  # user, kind, value
 
 
-def _ascii_host(host: str) -> str:
+def ascii_host(host: str) -> str:
     try:
         return host if host.isascii() else host.encode("idna").decode()
     except UnicodeError:
         return host
-
-
-def canonical(kind: str, text: str) -> str:
-    """The one spelling of a value. Raises ValueError."""
-    value = normalise(condense(text))
-    if kind == "client":
-        return str(ipaddress.ip_network(value.strip("[]"), strict=False))
-    if kind in ("sender", "address"):
-        name, at, host = value.rpartition("<")[2].strip("> ").removeprefix("mailto:").rpartition("@")
-        value = name + at + _ascii_host(host)
-    elif kind in ("domain", "link") and not (value[:4] != "www." and _FORMS[kind].fullmatch(value)):
-        value = _ascii_host(host_of(value.lstrip("*@."))) if " " not in value else value
-    elif kind == "card":
-        value = value.replace(" ", "").replace("-", "")
-    if not _FORMS[kind].fullmatch(value):
-        raise ValueError(value)
-    return canonical_phone(value) if kind == "phone" else value
 
 
 def key_hash(key: Key) -> int:
@@ -89,7 +61,7 @@ def add_to_bloom(bloom: NDArray[np.uint8], keys: Iterable[Key]) -> None:
 
 
 def _suffixes(host: str) -> list[str]:
-    labels = _ascii_host(host[-253:]).split(".")[-8:]
+    labels = ascii_host(host[-253:]).split(".")[-8:]
     return [".".join(labels[start:]) for start in range(len(labels) - 1)]
 
 

@@ -50,6 +50,7 @@ def _add_json(parser: argparse.ArgumentParser) -> None:
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="hamwise", description="A spam filter that learns as users move their mail.")
     _add_places(parser, None)
+    parser.set_defaults(listen=None, workers=None, maildir=None)  # these override settings, where a command has them
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
 
     def command(name: str, run: str, purpose: str) -> argparse.ArgumentParser:
@@ -134,9 +135,12 @@ def _add_measuring(command: _Command) -> None:
 
 
 def _add_upkeep(command: _Command) -> None:
-    _add_json(command("status", "health:status", "show what has been learned, and any problems"))
-    doctor = command("doctor", "health:doctor", "check the installation, and name the fix for each fault")
-    doctor.add_argument("--mta-user", metavar="ACCOUNT", help="the MTA's account, if it isn't postfix or root")
+    _add_json(command("status", "status:status", "show what has been learned, and any problems"))
+    doctor = command("doctor", "doctor:doctor", "check the installation, and name the fix for each fault")
+    doctor.add_argument("--mta-user", metavar="ACCOUNT", help="the MTA's account, if it isn't postfix")
+    doctor.add_argument("--milter-user", metavar="ACCOUNT", help="the milter's account, if it isn't hamwise")
+    doctor.add_argument("--listen", metavar="SOCKET", help="as given to `serve`")
+    doctor.add_argument("--maildir", action="append", metavar="GLOB", help="as given to `watch`")
     command("rebuild", "upkeep:rebuild", "upgrade the database and build the model afresh from the ledger")
     command("backup", "upkeep:backup", "copy all that is stored into one file").add_argument("file", type=Path)
     restore = command("restore", "upkeep:restore", "load a backup, into SQLite or PostgreSQL")

@@ -11,6 +11,9 @@ from hamwise.users import Users
 def settings_from(arguments: Namespace) -> Settings:
     settings = load_settings(arguments.config)
     settings.state = arguments.state or settings.state
+    settings.milter.listen = arguments.listen or settings.milter.listen
+    settings.milter.workers = arguments.workers or settings.milter.workers
+    settings.learner.maildirs = arguments.maildir or settings.learner.maildirs
     return settings
 
 

@@ -1,8 +1,10 @@
-"""Turn messages into lessons."""
+"""Turn messages into the rows that `history` lists: lessons and skips."""
 
 from hamwise.classifier.lesson import Cause, Label, Lesson
+from hamwise.log import plain
 from hamwise.message.excerpt import take_excerpt
 from hamwise.message.reading import Message
+from hamwise.storage.bookkeeping import Skip
 
 
 def lesson_from(message: Message, user: str, label: Label, cause: Cause, now: float, category: str = "") -> Lesson:
@@ -21,3 +23,10 @@ def lesson_from(message: Message, user: str, label: Label, cause: Cause, now: fl
         exposure=stamp.exposure if stamp else 1.0,
         excerpt=excerpt.pack(),
     )
+
+
+def skip_of(user: str, what: Lesson | str, reason: str, now: float) -> Skip:
+    """`what` is the lesson that the mail would have made or, if it can't be read, its name."""
+    if isinstance(what, str):
+        return Skip(int(now), b"", user, "", plain(what)[:200], reason, None)
+    return Skip(int(now), what.identity, user, what.sender, what.subject, reason, what.arrival_score)

@@ -21,7 +21,8 @@ _MONEY_BEFORE = {
     sign: re.compile(f"{re.escape(sign)} ?([0-9]{{1,12}}+{_FRACTION})") for sign in ("$", "€", "£", "¥", "usd", "rmb")
 }
 _MONEY_AFTER = re.compile(
-    rf"([0-9](?<![0-9.,].)[0-9]{{0,11}}+{_FRACTION}) ?([万亿千]?(?:美元|元|块)|万|€|(?:usd|eur|rmb|dollars|euros|yuan)\b)"
+    rf"([0-9](?<![0-9.,].)[0-9]{{0,11}}+{_FRACTION})"
+    r" ?([万亿千]?(?:美元|元|块)|万|€|(?:usd|eur|rmb|dollars|euros|yuan)\b)"
 )
 _UNITS = "元", "万", "块", "€", "usd", "eur", "rmb", "dollars", "yuan"
 _PHONE = re.compile(

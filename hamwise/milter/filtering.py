@@ -6,6 +6,7 @@ from email.header import Header
 from pathlib import Path
 
 from hamwise.classifier.judge import Decision, Judge
+from hamwise.classifier.lesson import Label
 from hamwise.classifier.lists import Lists
 from hamwise.classifier.model import Model
 from hamwise.errors import describe
@@ -81,12 +82,12 @@ class Filter:
             return transaction.forged
         return {name: count for name, count in transaction.forged.items() if name == HEADER}
 
-    def _reported_label(self, transaction: Transaction) -> str:
+    def _reported_label(self, transaction: Transaction) -> Label | None:
         learner = self.settings.learner
         recipients = {recipient.strip("<>").lower() for recipient in transaction.recipients}
-        addresses = {"spam": learner.report_spam, "ham": learner.report_ham}
+        addresses: dict[Label, str] = {"spam": learner.report_spam, "ham": learner.report_ham}
         labels = [label for label, address in addresses.items() if address and address.lower() in recipients]
-        return labels[0] if len(labels) == 1 else ""
+        return labels[0] if len(labels) == 1 else None
 
     def _act(self, answer: Answer, decision: Decision, message: Message) -> None:
         actions, is_spam = self.settings.actions, decision.verdict == "spam"

@@ -1,6 +1,7 @@
 """What the learner remembers besides lessons: where it saw mail, what folders held, and what it passed over."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import sqlalchemy as sql
@@ -38,6 +39,25 @@ class Skip(NamedTuple):
     arrival_score: float | None
 
 
+@dataclass
+class Notes:
+    """Written all at once. A folder goes by its mailbox's key and its own."""
+
+    seen: dict[int, Sighting] = field(default_factory=dict)
+    skipped: list[Skip] = field(default_factory=list)
+    listed: list[tuple[int, int, FolderMark, bytes]] = field(default_factory=list)
+    gone: list[tuple[int, int]] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(self.seen or self.skipped or self.listed or self.gone)
+
+    def add(self, other: "Notes") -> None:
+        self.seen |= other.seen
+        self.skipped += other.skipped
+        self.listed += other.listed
+        self.gone += other.gone
+
+
 def key_of(*names: str) -> int:
     return xxh3_64_intdigest("\0".join(names).encode(errors="surrogateescape")) >> 1
 
@@ -62,21 +82,14 @@ class Bookkeeping:
             found = (connection.execute(sightings.select().where(sightings.c.key.in_(some))) for some in chunks(keys))
             return {row.key: Sighting(row.in_junk, row.taught) for rows in found for row in rows}
 
-    def note(
-        self,
-        now: float,
-        seen: dict[int, Sighting] | None = None,
-        skipped: Sequence[Skip] = (),
-        listed: Iterable[tuple[int, int, FolderMark, bytes]] = (),
-        gone: Iterable[tuple[int, int]] = (),
-    ) -> None:
-        """All at once. `listed` and `gone` are folders, each by its mailbox's key and its own."""
+    def note(self, notes: Notes, now: float) -> None:
         with self.database.writing() as connection:
-            self.database.upsert(connection, sightings, [(key, *it, int(now)) for key, it in (seen or {}).items()])
-            self.database.upsert(connection, folders, [(a, b, *mark, int(now), data) for a, b, mark, data in listed])
-            if skipped:
-                connection.execute(skips.insert(), [skip._asdict() for skip in skipped])
-            for mailbox, folder in gone:
+            self.database.upsert(connection, sightings, [(key, *it, int(now)) for key, it in notes.seen.items()])
+            listed = [(mailbox, folder, *mark, int(now), data) for mailbox, folder, mark, data in notes.listed]
+            self.database.upsert(connection, folders, listed)
+            if notes.skipped:
+                connection.execute(skips.insert(), [skip._asdict() for skip in notes.skipped])
+            for mailbox, folder in notes.gone:
                 connection.execute(folders.delete().filter_by(mailbox=mailbox, folder=folder))
 
     def skips(self, selection: Selection, newest: int | None = None) -> list[Skip]:

@@ -7,12 +7,15 @@ from pathlib import Path
 
 import msgspec
 
+from hamwise.classifier.lesson import Label
+from hamwise.message.reading import MAX_MESSAGE_BYTES
+
 _FINISHED = ".report"
 
 
 class Report(msgspec.Struct):
     user: str
-    label: str
+    label: Label
     wrapper: bytes
 
 
@@ -34,9 +37,12 @@ def waiting_reports(spool: Path) -> list[Path]:
     return sorted(spool.glob(f"*{_FINISHED}"))
 
 
-def decode_report(data: bytes) -> Report:
-    """Raises ValueError."""
+def read_report(path: Path) -> Report | None:
+    """The account that faces the network wrote it, so it is trusted no more than a user's file."""
     try:
-        return msgspec.msgpack.decode(data, type=Report)
-    except msgspec.DecodeError:
-        raise ValueError("it is no report") from None
+        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            return msgspec.msgpack.decode(file.read(2 * MAX_MESSAGE_BYTES) or b"", type=Report)
+    except PermissionError:
+        raise
+    except (OSError, ValueError, msgspec.DecodeError):
+        return None

@@ -14,7 +14,7 @@ from hamwise.message.reading import Site
 from hamwise.parallel import parallel_map
 from hamwise.progress import with_progress
 from hamwise.settings import Settings
-from hamwise.storage.bookkeeping import FORGOTTEN, Bookkeeping, Sighting, key_of
+from hamwise.storage.bookkeeping import FORGOTTEN, Bookkeeping, Notes, Sighting, key_of
 from hamwise.storage.database import Database, chunks, create_like_folder
 from hamwise.storage.ledger import Head, Ledger, Outcome, Selection
 from hamwise.storage.lists import StoredLists
@@ -96,7 +96,7 @@ class Store:
         with self.writing():
             doomed = self.ledger.select(selection)
             marks = {key_of(lesson.user, lesson.identity.hex(), FORGOTTEN): lesson.label for lesson in doomed}
-            self.bookkeeping.note(time.time(), {key: Sighting(False, label) for key, label in marks.items()})
+            self.bookkeeping.note(Notes({key: Sighting(False, label) for key, label in marks.items()}), time.time())
             self.bookkeeping.erase_skips(selection)
             self.ledger.remove(doomed)
         if not self.is_exact():

@@ -1,0 +1,66 @@
+"""`lists`."""
+
+import sys
+from argparse import Namespace
+from collections import deque
+from collections.abc import Iterator
+
+from hamwise.classifier.list_values import Value, parse_file, parse_value
+from hamwise.classifier.lists import Entry
+from hamwise.cli.common import settings_from, user_from
+from hamwise.errors import HamwiseError
+from hamwise.log import log, plain
+from hamwise.progress import with_progress
+from hamwise.settings import read_text
+from hamwise.storage.store import Store
+
+
+def _typed(text: str, kind: str | None) -> Value:
+    try:
+        return parse_value(text, kind)
+    except ValueError:
+        raise HamwiseError(f"{text!r} is no {kind or 'sender, domain or client'}; mend it, or check --kind") from None
+
+
+def _imported(arguments: Namespace) -> Iterator[Value]:
+    """Each file is checked whole before anything is stored."""
+    texts = {name: sys.stdin.read() if name == "-" else read_text(name) for name in arguments.values}
+    for name, text in texts.items():
+        deque(with_progress(parse_file(name, text, arguments.side, arguments.kind, log), None, "checking"), 0)
+    for name, text in texts.items():
+        yield from with_progress(
+            parse_file(name, text, arguments.side, arguments.kind, lambda _: None), None, "storing"
+        )
+
+
+def lists(arguments: Namespace) -> None:
+    settings = settings_from(arguments)
+    store, user, side = Store(settings), user_from(arguments, settings), arguments.side
+    if arguments.verb == "show":
+        wanted = {name: value for name, value in (("side", side), ("kind", arguments.kind), ("user", user)) if value}
+        for entry in store.lists.entries(**wanted):
+            print(
+                "\t".join(plain(it) or "-" for it in (entry.side, entry.kind, entry.value, entry.user, entry.clients))
+            )
+        return
+    if not arguments.values:
+        raise HamwiseError(f"say what to {arguments.verb}, as in `hamwise lists {arguments.verb} block VALUE`")
+    if arguments.client and side != "allow":
+        raise HamwiseError("--client only proves an allowed sender; to block a network, give it as the value")
+    clients = " ".join(_typed(network, "client")[1] for network in arguments.client or ())
+    values = (
+        _imported(arguments) if arguments.verb == "import" else [_typed(it, arguments.kind) for it in arguments.values]
+    )
+    kinds = set()
+
+    def entries() -> Iterator[Entry]:
+        for kind, value in values:
+            kinds.add(kind)
+            yield Entry(user, kind, value, side, clients)
+
+    if arguments.verb == "remove":
+        print(f"{store.create().lists.remove(entries())} removed")
+        return
+    print(f"{store.create().lists.add(entries())} added")
+    if side == "allow" and kinds & {"sender", "domain"} and not (clients or settings.milter.verifier):
+        log("anyone can forge a From, so this has no effect yet; add it with --client, or set milter.verifier")

@@ -1,0 +1,69 @@
+"""`watch`."""
+
+import signal
+import sys
+import tempfile
+from argparse import Namespace
+
+from hamwise.cli.common import settings_from
+from hamwise.errors import HamwiseError, describe
+from hamwise.learner.daemon import Daemon
+from hamwise.learner.learner import Learner
+from hamwise.log import log, plain
+from hamwise.storage.store import Store
+
+
+def watch(arguments: Namespace) -> int:
+    store = Store(settings_from(arguments))
+    if arguments.dry_run:
+        with tempfile.TemporaryDirectory() as scratch:
+            if not store.ledger.database.exists():
+                store.settings.state, store.settings.database = scratch, ""
+                store = Store(store.settings).create()
+            return _run_once(Learner(store, is_dry_run=True), is_dry_run=True)
+    learner = Learner(store)
+    store.create()
+    if arguments.once:
+        return _run_once(learner, is_dry_run=False)
+    _run_daemon(arguments, learner)
+    return 0
+
+
+def _run_once(learner: Learner, is_dry_run: bool) -> int:
+    learner.run_once()
+    if learner.store.settings.learner.maildirs and not learner.maildirs:
+        log(f"no folder matches {' or '.join(learner.store.settings.learner.maildirs)}; check the pattern")
+    if is_dry_run:
+        for (user, folder, outcome), count in sorted(learner.tally.items()):
+            print(f"{plain(user)}\t{plain(folder)}\t{count or '-'}\t{plain(outcome)}")
+    else:
+        unreadable = sum(count for (*_, outcome), count in learner.tally.items() if "can't be read" in outcome)
+        print(f"{learner.report.lessons} learned, {unreadable} unreadable, {len(learner.failures)} mailboxes failed")
+    # One failing account among many is logged, and is no failure of the run.
+    return int(bool(learner.failures) and len(learner.failures) == len(learner.maildirs) + len(learner.accounts))
+
+
+def _run_daemon(arguments: Namespace, learner: Learner) -> None:
+    signals: list[int] = []
+    for number in signal.SIGTERM, signal.SIGINT, signal.SIGHUP:
+        signal.signal(number, lambda number, _: signals.append(number))
+    places = [f"--{name}={getattr(arguments, name)}" for name in ("config", "state") if getattr(arguments, name)]
+    successors = [learner]
+
+    def should_stop() -> bool:
+        if signal.SIGHUP in signals:
+            signals.remove(signal.SIGHUP)
+            try:
+                successors.append(Learner(Store(settings_from(arguments))))
+                successors[-1].store.create()
+                log("settings reloaded")
+            except (HamwiseError, OSError) as error:
+                successors.clear()
+                log(f"keeping the old settings: {describe(error)}")
+        return bool(successors or set(signals) - {signal.SIGHUP})
+
+    while successors and not set(signals) - {signal.SIGHUP}:
+        learner = successors.pop()
+        Daemon(learner, [sys.executable, "-P", "-m", "hamwise", *places, "rebuild"]).run(should_stop)
+        learner.store.close()
+    log("stopped")

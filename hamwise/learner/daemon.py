@@ -1,0 +1,156 @@
+"""The long-running learner: events and rescans for Maildirs, a thread for each IMAP account, and upkeep."""
+
+import os
+import random
+import subprocess
+import threading
+import time
+from collections.abc import Callable
+
+from hamwise.errors import HamwiseError, describe
+from hamwise.learner.events import Events
+from hamwise.learner.imap import ImapMailbox
+from hamwise.learner.learner import Learner
+from hamwise.learner.visit import Findings
+from hamwise.log import log
+from hamwise.storage.reports import REPORT_SECONDS, send_report
+
+TICK_SECONDS = 0.5
+BATCH_SECONDS = 0.5  # of visits, before their findings are committed and new events are heard
+UNWATCHED_RESCAN_SECONDS = 30
+EXPIRY_SECONDS = 3600
+EXPIRY_LESSONS = 500
+STORE_RETRY_SECONDS = 2
+MAX_BACKOFF_SECONDS = 600
+VISITS_AT_ONCE = 4  # to IMAP accounts
+REBUILD_REST = 10  # times the last rebuild's duration, so that many changes share the next
+DISCOVERY_REST = 500  # times the last match of the patterns
+
+
+class Daemon:
+    def __init__(self, learner: Learner, rebuild_command: list[str]) -> None:
+        self._learner, self._rebuild_command = learner, rebuild_command
+        self._events = Events()
+        self._stopping = threading.Event()
+        self._visits = threading.Semaphore(VISITS_AT_ONCE)
+        self._changed: dict[str, float] = {}  # Maildirs with events, and when we heard
+        self._routine: dict[str, float] = {}  # those that wait for a rescan
+        self._next = dict.fromkeys(("discovery", "rescan", "expiry", "report", "rebuild"), 0.0)
+        self._lessons_at_expiry = 0
+        self._rebuilding: tuple[subprocess.Popen[bytes], float] | None = None
+
+    def run(self, should_stop: Callable[[], bool]) -> None:
+        learner = self._learner
+        learner.store.catch_up()
+        learner.discover()
+        log(f"watching {len(learner.maildirs)} Maildirs and {len(learner.accounts)} IMAP accounts")
+        threads = [threading.Thread(target=self._follow, args=(it,), daemon=True) for it in learner.accounts]
+        for thread in threads:
+            thread.start()
+        try:
+            while not should_stop():
+                try:
+                    self._step()
+                    learner.failures.pop("the store", None)
+                except (HamwiseError, OSError) as error:
+                    learner.fail("the store", f"{describe(error)}; nothing is lost, and we keep trying")
+                    time.sleep(STORE_RETRY_SECONDS)
+        finally:
+            self._stopping.set()
+            for account in learner.accounts:
+                account.interrupt()
+            if self._rebuilding:
+                self._rebuilding[0].kill()
+                self._rebuilding[0].wait()
+            self._events.close()
+            learner.writing.acquire()  # for good: a commit under way finishes, and no other starts
+
+    def _is_time(self, task: str, interval: float) -> bool:
+        if is_time := time.monotonic() >= self._next[task]:
+            self._next[task] = time.monotonic() + interval
+        return is_time
+
+    def _step(self) -> None:
+        learner = self._learner
+        for path in self._events.wait(0 if self._changed or self._routine else TICK_SECONDS):
+            self._changed.setdefault(path, time.monotonic())
+        if (start := time.monotonic()) >= self._next["discovery"]:
+            self._changed |= dict.fromkeys(learner.discover(), start)
+            self._next["discovery"] = start + max(1, DISCOVERY_REST * (time.monotonic() - start))
+        rescan = learner.store.settings.learner.rescan_seconds
+        if self._events.is_exhausted:
+            self._next["rescan"] = min(self._next["rescan"], start + UNWATCHED_RESCAN_SECONDS)
+        if self._is_time("rescan", rescan):
+            self._routine |= dict.fromkeys(learner.maildirs, start)
+        self._visit_some()
+        learner.take_reports(time.time())
+        if not self._routine:
+            self._keep_up()
+
+    def _visit_some(self) -> None:
+        learner, findings = self._learner, Findings()
+        deadline = time.monotonic() + BATCH_SECONDS
+        visited, unwatched = {}, []
+        for path, heard in (self._changed | {p: t for p, t in self._routine.items() if p not in self._changed}).items():
+            if time.monotonic() > deadline:
+                break
+            visited[path] = heard
+            maildir = learner.maildirs.get(path)
+            if maildir and learner.visit(maildir, findings, time.time()):
+                unwatched += [path] * self._events.watch(path, maildir.directories)
+        learner.commit(findings, time.time())
+        for path in visited:
+            self._changed.pop(path, None)
+            self._routine.pop(path, None)
+        self._routine |= dict.fromkeys(unwatched, deadline)
+        if findings.lessons:
+            learner.report.lag = time.monotonic() - min(visited.values())
+
+    def _keep_up(self) -> None:
+        learner, store = self._learner, self._learner.store
+        if self._is_time("expiry", EXPIRY_SECONDS) or learner.report.lessons > self._lessons_at_expiry + EXPIRY_LESSONS:
+            self._lessons_at_expiry = learner.report.lessons
+            learner.expire(time.time())
+        if self._rebuilding and self._rebuilding[0].poll() is not None:
+            process, start = self._rebuilding
+            rest = REBUILD_REST * (time.monotonic() - start)
+            self._rebuilding, self._next["rebuild"] = None, time.monotonic() + (60 if process.returncode else rest)
+        if not self._rebuilding and self._is_time("rebuild", 2) and not store.is_exact():
+            # In a process of its own, so that moves are still learned at once and its memory goes back afterwards.
+            process = subprocess.Popen(self._rebuild_command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+            os.setpriority(os.PRIO_PROCESS, process.pid, 19)
+            self._rebuilding = process, time.monotonic()
+        report = learner.report
+        health = len(learner.failures), self._events.is_exhausted
+        if self._is_time("report", REPORT_SECONDS) or health != (report.failing_mailboxes, report.is_rescanning):
+            report.time, (report.failing_mailboxes, report.is_rescanning) = time.time(), health
+            with learner.writing:
+                store.catch_up()  # in case another writer died between the ledger and the model
+            send_report(store.models.database, report)
+
+    def _follow(self, account: ImapMailbox) -> None:
+        learner, backoff = self._learner, 1.0
+        while not self._stopping.is_set():
+            try:
+                account.connect()
+                with self._visits:
+                    findings, start = Findings(), time.monotonic()
+                    is_well = learner.visit(account, findings, time.time())
+                    learner.commit(findings, time.time())
+                if findings.lessons:
+                    learner.report.lag = time.monotonic() - start
+                if is_well:
+                    backoff = 1.0
+                    if not account.idle():
+                        self._stopping.wait(account.account.poll_seconds)
+                    continue
+            except HamwiseError as error:
+                learner.fail(account.name, describe(error))
+                backoff = STORE_RETRY_SECONDS
+            except Exception as error:
+                if not self._stopping.is_set():
+                    learner.fail(account.name, account.explain(error))
+            account.close()
+            self._stopping.wait(backoff * random.uniform(0.5, 1))
+            backoff = min(2 * backoff, MAX_BACKOFF_SECONDS)
+        account.close()

@@ -1,0 +1,143 @@
+"""The learner's sources, and the one place where what they find is committed."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterable
+
+from hamwise.errors import HamwiseError, describe
+from hamwise.learner.imap import ImapMailbox, users_of
+from hamwise.learner.mailbox import Mailbox
+from hamwise.learner.maildir import Maildir, find_maildirs
+from hamwise.learner.reported import add_report
+from hamwise.learner.visit import Findings, Visit
+from hamwise.log import log
+from hamwise.storage.bookkeeping import key_of
+from hamwise.storage.database import StorageError
+from hamwise.storage.expiry import expired
+from hamwise.storage.reports import LearnerReport
+from hamwise.storage.spool import waiting_reports
+from hamwise.storage.store import LESSONS_A_COMMIT, Store
+from hamwise.users import Users
+
+FOLDERS_A_COMMIT = 500
+LOGGED_LESSONS = 20  # a larger batch is logged as one line
+
+
+class Learner:
+    """A dry run leaves the store as it is. Making one checks the settings."""
+
+    def __init__(self, store: Store, is_dry_run: bool = False) -> None:
+        settings = store.settings.learner
+        if not (settings.maildirs or settings.imap or settings.report_spam or settings.report_ham):
+            raise HamwiseError("there is nothing to watch; give --maildir, or set maildirs or imap under [learner]")
+        self.store, self._is_dry_run = store, is_dry_run
+        self._users = Users(store.settings.users)
+        self.maildirs: dict[str, Maildir] = {}
+        self.accounts = [
+            ImapMailbox(account, login, self._users.name(login), settings)
+            for account in settings.imap
+            for login in users_of(account)
+        ]
+        self.report = LearnerReport(0)
+        self.failures: dict[str, str] = {}  # by mailbox
+        self.tally: Counter[tuple[str, str, str]] = Counter()  # of `catch_up`
+        self.writing = threading.Lock()  # the store's own lock tells processes apart, but not threads
+
+    def discover(self) -> list[str]:
+        """Match the patterns again. Gives the Maildirs that are new."""
+        settings = self.store.settings.learner
+        owners = {path: owner for pattern in settings.maildirs for path, owner in find_maildirs(pattern).items()}
+        new = [path for path in owners if path not in self.maildirs]
+        for path in self.maildirs.keys() - owners.keys():
+            del self.maildirs[path]
+            self.failures.pop(path, None)
+        self.maildirs |= {path: Maildir(path, self._users.name(owners[path]), settings) for path in new}
+        return new
+
+    def fail(self, name: str, cause: str) -> None:
+        """Logged once, however often it recurs."""
+        self.report.errors += 1
+        if self.failures.get(name) != cause:
+            log(cause)
+        self.failures[name] = cause
+
+    def visit(self, mailbox: Mailbox, findings: Findings, now: float, is_thorough: bool = False) -> bool:
+        """False if the mailbox failed, which is no reason to neglect the others. Raises StorageError."""
+        own = Findings()
+        try:
+            if isinstance(mailbox, ImapMailbox):
+                mailbox.connect()
+            users = max(1, len(self.maildirs) + len(self.accounts))
+            Visit(self.store, mailbox, users, now, own).run(is_thorough)
+        except StorageError:
+            raise
+        except Exception as error:
+            if isinstance(mailbox, ImapMailbox):
+                mailbox.close()
+                self.fail(mailbox.name, mailbox.explain(error))
+            else:
+                self.fail(mailbox.name, f"{mailbox.user}: {describe(error)}")
+            return False
+        if self.failures.pop(mailbox.name, None):
+            log(f"{mailbox.name} can be read again")
+        findings.add(own)
+        return True
+
+    def commit(self, findings: Findings, now: float) -> None:
+        """Lessons first: after a crash between the two writes, the same changes are found again and change nothing."""
+        if self._is_dry_run or not (findings.lessons or findings.notes):
+            return
+        with self.writing, self.store.writing():
+            outcomes = self.store.record(findings.lessons)
+            if findings.lessons:
+                self.store.catch_up()
+            self.store.bookkeeping.note(findings.notes, now)
+        self.report.lessons += (learned := outcomes.total() - outcomes["unchanged"])
+        if learned > LOGGED_LESSONS:
+            log(f"learned {learned} lessons")
+        for lesson in findings.lessons if learned <= LOGGED_LESSONS else ():
+            if lesson.id:
+                log(f"learned {lesson.label} ({lesson.cause}) for {lesson.user}: {lesson.identity.hex()[:12]}")
+
+    def take_reports(self, now: float) -> None:
+        for path in waiting_reports(self.store.spool):
+            findings = Findings()
+            add_report(path, self.store.site(), self._users, now, findings)
+            self.commit(findings, now)
+            if self._is_dry_run:
+                self.tally += findings.tally
+            else:
+                path.unlink(missing_ok=True)
+
+    def expire(self, now: float) -> None:
+        limits = self.store.settings.model
+        with self.writing, self.store.writing():
+            if doomed := expired(self.store.ledger.after(0), limits, now):
+                self.store.ledger.remove(doomed)
+                log(f"{len(doomed)} lessons expired")
+            present = [*self.maildirs, *(account.name for account in self.accounts)]
+            self.store.bookkeeping.expire(now, limits.keep_days, map(key_of, present))
+
+    def catch_up(self, mailboxes: Iterable[Mailbox], now: float) -> None:
+        """Visit each of them once."""
+        findings = Findings()
+        for mailbox in mailboxes:
+            self.visit(mailbox, findings, now, is_thorough=True)
+            if isinstance(mailbox, ImapMailbox):
+                mailbox.close()
+            if len(findings.lessons) >= LESSONS_A_COMMIT or len(findings.notes.listed) >= FOLDERS_A_COMMIT:
+                self.commit(findings, now)
+                self.tally.update(findings.tally)
+                findings = Findings()
+        self.commit(findings, now)
+        self.tally.update(findings.tally)
+
+    def run_once(self) -> None:
+        now = time.time()
+        self.discover()
+        self.catch_up([*self.maildirs.values(), *self.accounts], now)
+        self.take_reports(now)
+        if not self._is_dry_run:
+            self.expire(now)
+            self.store.catch_up() if self.store.is_exact() else self.store.rebuild()

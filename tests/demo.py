@@ -1,0 +1,54 @@
+"""The README's first command: the real milter and learner, on made-up mail."""
+
+import tempfile
+import time
+
+from hamwise.message import reading
+from tests import made_up
+from tests.integration.harness import Harness
+from tests.integration.servers import wait_until
+from tests.site import Site, stamp_of
+
+
+def show(file):
+    message = reading.read_saved(file.read_bytes(), reading.Site())
+    stamp = stamp_of(message.header(b"x-hamwise"))
+    folder = "Junk" if ".Junk" in file.parts else "Inbox"
+    print(f"   {stamp['verdict']:7}{stamp['probability']}  -> {folder:6} {message.subject}")
+    return file
+
+
+def main(folder):
+    site = Site(folder)
+    mailbox = site.maildir("alice@example.org")
+    for seed in range(40):
+        mailbox.put(made_up.spam(seed), ".Junk", "", days_old=7)
+        mailbox.put(made_up.ham(seed), "", "S", days_old=7)
+
+    print("1. The learner starts on a mailbox that has a Junk folder and some read mail.")
+    with site.watch("--maildir", site.maildirs) as learner:
+        wait_until(lambda: "learned" in learner.log(), 30)
+        status = site.status()
+        print(f"   It learned {status['spam']} spam and {status['ham']} ham.")
+        with site.serve() as milter, Harness(milter.address, site.maildir) as mta:
+            print("\n2. New mail comes in by SMTP and passes the milter.")
+            for seed in range(100, 104):
+                show(mta.send(made_up.ham(seed)))
+                show(mta.send(made_up.spam(seed)))
+
+            print("\n3. A spam that reads like a colleague's mail is missed.")
+            missed = show(mta.send(made_up.sly_spam(1)))
+
+            print("\n4. Its reader moves it to Junk.")
+            mailbox.move(missed, ".Junk")
+            wait_until(lambda: "learned spam" in learner.log(), 30)
+            time.sleep(1)  # within which the milter takes up a lesson
+            print("   " + learner.log().splitlines()[-1])
+
+            print("\n5. The next of its kind is caught.")
+            show(mta.send(made_up.sly_spam(2)))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory(prefix="hamwise-demo-") as scratch:
+        main(scratch)
