@@ -68,6 +68,8 @@ def _print_report(report: Row) -> None:
     total = report["messages"].total()
     drawn = f", a sample of {report['available']} (--limit changes that)" if report["available"] else ""
     print(f"{total} messages{drawn}: {sizes(report['messages'])}")
+    if report["task"] == "spam" and len(report["messages"]) > 2:
+        print("every label but ham counts as spam; --categories tells them apart")
     if report["test_messages"]:
         print(f"tested on other mail: {sizes(report['test_messages'])}")
     else:

@@ -63,6 +63,7 @@ def add_compare_arguments(parser: argparse.ArgumentParser) -> None:
         ("--weightings", "of words", WEIGHTINGS),
         ("--parts", "of each message", ["header", "body", "both"]),
         ("--schemes", "for categories", ["multi-class", "one-against-rest"]),
+        ("--boundaries", "between ham and spam", ["own", "fitted"]),
         ("--selection", "ways to rank features", CRITERIA),
     ):
         add_choices(name, purpose, {it: it for it in names})

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from hamwise.errors import HamwiseError
 from hamwise.evaluation.compare import selection, splits
-from hamwise.evaluation.compare.measures import Figures, category_figures, spam_figures
+from hamwise.evaluation.compare.measures import Figures, balanced_boundary, category_figures, spam_figures
 from hamwise.evaluation.compare.methods import METHODS
 from hamwise.evaluation.compare.own import OwnClassifier
 from hamwise.evaluation.compare.plan import OWN, Cell, Plan
@@ -22,6 +22,9 @@ from hamwise.evaluation.compare.terms import Matrix, Reading, count_terms, weigh
 from hamwise.progress import with_progress
 
 MIN_OF_A_CLASS = 10
+BOUNDARY_FOLDS = 5
+
+Classifier = Callable[[Rows, NDArray[Any], Rows], Any]  # as in `methods`, but given rows of the samples
 
 
 class Result(NamedTuple):
@@ -41,8 +44,12 @@ class Grid:
         self.plan, self.by_category, self.samples = plan, by_category, [*training, *(test or ())]
         self.labels = np.array([it.label if by_category or it.label == "ham" else "spam" for it in self.samples])
         self.measures = plan.measures or ("accuracy" if by_category else "auc",)
-        if by_category and (plan.train_ratio or any(plan.ratios) or {"auc", "hard_auc"} & set(self.measures)):
-            raise HamwiseError("ratios and AUC are for spam against ham; leave them out to compare categories")
+        if by_category and (
+            plan.train_ratio or any(plan.ratios) or {"auc", "hard_auc", "fitted"} & {*self.measures, *plan.boundaries}
+        ):
+            raise HamwiseError(
+                "ratios, boundaries and AUC are for spam against ham; leave them out to compare categories"
+            )
         if not by_category and "macro_f1" in self.measures:
             raise HamwiseError("macro-F1 is for categories; add --categories or choose another measure")
         rows = np.arange(len(self.samples))
@@ -84,31 +91,39 @@ class Grid:
         return rows[splits.stratified_share(self.labels[rows], percent / 100, self.plan.seed)]
 
     def _run_fold(self, cell: Cell, training: Rows, test: Rows) -> list[Figures]:
-        """The figures at each ratio, from one training. The time leaves out tokenizing, which the cells share."""
+        """The figures at each ratio, from one training."""
         training = self._training(training, cell.training)
         draws = [test[splits.at_ratio(self.labels[test], ratio, self.plan.seed)] for ratio in self.plan.ratios]
-        test = np.unique(np.concatenate(draws))
-        claims: dict[str, NDArray[np.bool_]] = {}
-        if cell.method == OWN:
-            own, start = self._own(cell.part, self.by_category), time.process_time()
-            answers = own.answer(training, test)
+        test, labels = np.unique(np.concatenate(draws)), self.labels[training]
+        classify = self._classifier(cell)
+        start = time.process_time()  # after tokenizing, which the cells share
+        if not self.by_category:
+            scores = classify(training, labels == "spam", test)
+            scores -= self._fitted_boundary(classify, training) if cell.boundary == "fitted" else 0
+            spent = time.process_time() - start
+            return [spam_figures(self.labels[rows], scores[test.searchsorted(rows)], spent) for rows in draws]
+        if cell.scheme == "multi-class" or cell.method == OWN:
+            winners, claims = classify(training, labels, test), {}
         else:
-            counts = self._counts(Reading(cell.part, *map(bool, (cell.stemming, cell.stop_words, cell.placeholders))))
-            start, labels = time.process_time(), self.labels[training]
-            known = np.flatnonzero(counts[training].getnnz(axis=0))  # the test set's own words must not count
-            if not len(known):
-                raise HamwiseError("the training mail has no words in the part that is read; try other --parts")
-            answer = partial(_answer, cell, counts[training][:, known], counts[test][:, known])
-            if cell.scheme == "one-against-rest":
-                names = np.unique(labels)
-                scores = np.array([answer(labels == name) for name in names])
-                answers, claims = names[scores.argmax(axis=0)], dict(zip(names.tolist(), scores > 0, strict=True))
-            else:
-                answers = answer(labels if self.by_category else labels == "spam")
-        spent = {"seconds": time.process_time() - start}
-        if self.by_category:
-            return [category_figures(self.labels[test], answers, claims) | spent]
-        return [spam_figures(self.labels[rows], answers[test.searchsorted(rows)]) | spent for rows in draws]
+            names = np.unique(labels)
+            scores = np.array([classify(training, labels == name, test) for name in names])
+            winners, claims = names[scores.argmax(axis=0)], dict(zip(names.tolist(), scores > 0, strict=True))
+        return [category_figures(self.labels[test], winners, claims, time.process_time() - start)]
+
+    def _classifier(self, cell: Cell) -> Classifier:
+        if cell.method == OWN:
+            own = self._own(cell.part, self.by_category)
+            return lambda training, _, test: own.answer(training, test)  # its lessons carry the classes
+        reading = Reading(cell.part, bool(cell.stemming), bool(cell.stop_words), bool(cell.placeholders))
+        return partial(_classify_terms, cell, self._counts(reading))
+
+    def _fitted_boundary(self, classify: Classifier, training: Rows) -> float:
+        """By cross-validation within the training mail."""
+        self._require(training, BOUNDARY_FOLDS, "the training mail for a fitted boundary")
+        is_spam, scores = self.labels[training] == "spam", np.empty(len(training))
+        for inner, held in splits.folds(self.labels[training], BOUNDARY_FOLDS, self.plan.seed):
+            scores[held] = classify(training[inner], is_spam[inner], training[held])
+        return balanced_boundary(is_spam, scores)
 
     def findings(self, results: Sequence[Result]) -> Iterator[tuple[Cell, Ratio | None, str, Finding]]:
         """For each measure, and each series of cells that differ only in their share of the features."""
@@ -124,12 +139,14 @@ class Grid:
                     yield cell, ratio, measure, smallest_sufficient(figures)
 
 
-def _answer(cell: Cell, training: Matrix, test: Matrix, classes: NDArray[Any]) -> Any:
-    if cell.selection:
-        if cell.threshold:
-            kept = selection.keywords(training, classes, cell.threshold)
-        else:
-            kept = selection.best_terms(training, classes, cell.selection, cell.features or 100)
-        training, test = training[:, kept], test[:, kept]
-    training, test = weigh(cell.weighting or "binary", training, test)
-    return METHODS[cell.method](training, classes, test)
+def _classify_terms(cell: Cell, counts: Matrix, training: Rows, classes: NDArray[Any], test: Rows) -> Any:
+    seen = counts[training]
+    kept = np.flatnonzero(seen.getnnz(axis=0))  # words that only the test mail has must not count
+    if not len(kept):
+        raise HamwiseError("the training mail has no words in the part that is read; try other --parts")
+    if cell.threshold:
+        kept = kept[selection.keywords(seen[:, kept], classes, cell.threshold)]
+    elif cell.selection and cell.features:
+        kept = kept[selection.best_terms(seen[:, kept], classes, cell.selection, cell.features)]
+    weighted, weighted_test = weigh(cell.weighting or "binary", seen[:, kept], counts[test][:, kept])
+    return METHODS[cell.method](weighted, classes, weighted_test)

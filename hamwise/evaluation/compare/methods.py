@@ -4,6 +4,7 @@ Each takes weighted training messages, their classes and test messages. Given Tr
 scores, above 0 for True; given names it gives names.
 """
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.naive_bayes import BernoulliNB, MultinomialNB
 from sklearn.preprocessing import normalize
@@ -21,7 +23,7 @@ from hamwise.evaluation.compare.combining import graham, robinson
 from hamwise.evaluation.compare.terms import Matrix
 
 SMOOTHING = 0.1
-MAX_KERNEL_MESSAGES = 16_000  # their kernel takes 2 GB
+MAX_KERNEL_MESSAGES = 17_000  # their kernel takes 2.3 GB
 KERNEL_ROWS_AT_ONCE = 2000
 
 
@@ -34,7 +36,8 @@ def _naive_bayes(kind: Any, training: Matrix, classes: NDArray[Any], test: Matri
 def _linear_svm(training: Matrix, classes: NDArray[Any], test: Matrix) -> Any:
     is_two_way = classes.dtype == bool
     model = LinearSVC(multi_class="ovr" if is_two_way else "crammer_singer", dual=True, random_state=0)
-    model.fit(normalize(training), classes)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # its last steps change little
+        model.fit(normalize(training), classes)
     return (model.decision_function if is_two_way else model.predict)(normalize(test))
 
 

@@ -20,7 +20,7 @@ from hamwise.parallel import parallel_map
 
 def _only(part: str, excerpt: Excerpt) -> Excerpt:
     if part == "header":
-        return replace(excerpt, start="", end="", tags="", links=[], structure=[], attachments=[], tricks=[])
+        return replace(excerpt, start="", end="", tags=b"", links=[], structure=[], attachments=[], tricks=[])
     if part == "body":
         return replace(excerpt, envelope=Envelope(), route=b"", fields=[], sender="", subject="")
     return excerpt

@@ -18,6 +18,7 @@ class Cell(NamedTuple):
     method: str
     part: str
     training: float  # percent
+    boundary: str | None = None
     scheme: str | None = None
     weighting: str | None = None
     stemming: bool | None = None
@@ -43,6 +44,7 @@ class Plan:
     keywords: Sequence[float] = ()
     schemes: Sequence[str] = ("multi-class", "one-against-rest")
     training: Sequence[float] = (100,)
+    boundaries: Sequence[str] = ("own",)
     folds: int = 5
     holdout: float | None = None  # percent
     train_ratio: Ratio | None = None
@@ -61,12 +63,13 @@ class Plan:
             *(("keywords", None, threshold) for threshold in self.keywords),
             *([(None, 100, None)] if 100 in percents else []),
         ]
+        boundaries: Sequence[str | None] = [None] if by_category else self.boundaries
         readings = product(self.parts, self.stemming, self.stop_words, self.placeholders)
-        for (part, *switches), training, method in product(readings, self.training, self.methods):
+        for (part, *switches), training, boundary, method in product(readings, self.training, boundaries, self.methods):
             if method == OWN:
-                yield Cell(method, part, training, "one-against-rest" if by_category else None)
+                yield Cell(method, part, training, boundary, "one-against-rest" if by_category else None)
                 continue
             schemes = ["one-against-rest"] if method in ALWAYS_TWO_WAY else self.schemes
             weightings = ["binary"] if method in ALWAYS_BINARY else self.weightings
             for scheme, weighting, terms in product(schemes if by_category else [None], weightings, term_sets):
-                yield Cell._make((method, part, training, scheme, weighting, *switches, *terms))
+                yield Cell._make((method, part, training, boundary, scheme, weighting, *switches, *terms))

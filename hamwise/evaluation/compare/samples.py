@@ -19,7 +19,7 @@ from hamwise.settings import Settings
 from hamwise.storage.ledger import Ledger
 from hamwise.storage.store import Store
 
-LEDGER_LIMIT = 10_000  # keeps the default grid to about a minute
+LEDGER_LIMIT = 20_000  # keeps the default grid to about a minute
 
 _ROW_HEADER = b"Content-Type: text/plain; charset=utf-8\n\n"
 
