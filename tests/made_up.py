@@ -104,7 +104,8 @@ def loud_newsletter(issue):
 def multipart(*parts, kind="mixed", boundary="cut", top="From: someone@example.net\nSubject: Parts\n"):
     """Each part is its own header, a blank line and its body."""
     inner = b"".join(b"--%s\n%s\n" % (boundary.encode(), part) for part in parts)
-    return f'{top}Content-Type: multipart/{kind}; boundary="{boundary}"\n\n'.encode() + inner + f"--{boundary}--\n".encode()
+    header = f'{top}Content-Type: multipart/{kind}; boundary="{boundary}"\n\n'
+    return header.encode() + inner + f"--{boundary}--\n".encode()
 
 
 def attachment(name, data, kind="application/octet-stream"):

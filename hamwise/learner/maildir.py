@@ -105,7 +105,7 @@ class Maildir:
     def _letters(self, folder: Folder) -> dict[str, int]:
         """Dovecot gives keywords letters, differently in each folder."""
         letters = {"S": SEEN, "R": ANSWERED}
-        with suppress(OSError, NotMail), self._directory(folder.place) as descriptor:
+        with self._directory(folder.place) as descriptor, suppress(OSError, NotMail):
             keywords = read_file("dovecot-keywords", folder=descriptor)[:10_000].decode("latin-1")
             for number, keyword in _KEYWORD_LINE.findall(keywords):
                 letters[chr(ord("a") + int(number))] = KEYWORDS.get(keyword.lower(), 0)

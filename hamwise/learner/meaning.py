@@ -30,7 +30,7 @@ def meaning(event: Event, last: Sighting | None) -> tuple[Label, Cause] | str:
         return "ham", "moved"
     if event.arrived and event.in_junk:
         if last is not None:
-            is_move = not event.first_look and (event.new_category or last.taught == "spam")
+            is_move = event.new_category or (last.taught == "spam" and not event.first_look)
             return ("spam", "moved") if is_move or not was_in_junk else NOTHING_NEW
         if event.gained & NOT_JUNK and (is_tagged or event.first_look):
             return "ham", "marked"

@@ -161,7 +161,7 @@ class Visit:
             last = known.get(key)
             outcome = meaning(event, last)
             is_unasked = not isinstance(outcome, str) and (event.first_look or outcome[1] in PASSIVE)
-            if is_unasked and last is None and forgotten[key] in known:
+            if is_unasked and forgotten[key] in known and (last is None or last.in_junk == event.in_junk):
                 outcome = "forgotten earlier"
             label = last.taught if last else ""
             if isinstance(outcome, str):

@@ -11,13 +11,14 @@ import webencodings
 _MAIL_LABELS = {
     "ascii": "utf-8", "us-ascii": "utf-8", "utf-7": "utf-7", "hz-gb-2312": "hz", "iso-2022-kr": "iso2022_kr",
     "cp850": "cp850", "cp932": "cp932", "cp936": "gb18030", "cp949": "cp949", "cp950": "cp950",
+    "latin-1": "cp1252", "euc_jp": "euc_jp", "euc_kr": "cp949", "big5_tw": "big5hkscs", "eucgb2312_cn": "gb18030",
 }  # fmt: skip
 _WIDER_CODECS = {"gbk": "gb18030", "iso-2022-jp": "iso2022_jp_ext", "replacement": "utf-8"}
 
 _ENCODED_WORD = rb"=\?([^?\s]{1,64})\?([bBqQ])\?([^?]*+)\?="
 _ENCODED_RUN = re.compile(rb"(%s(?:\s*+%s)*+)" % ((re.sub(rb"[()]", b"", _ENCODED_WORD),) * 2))
 _NOT_BASE64 = bytes(byte for byte in range(256) if not (bytes([byte]).isalnum() or byte in b"+/="))
-_FOOTER = re.compile(rb"^(?:[-_*]{2}|[ \t]*+\S++ ++\S)", re.MULTILINE)
+_FOOTER = re.compile(rb"^(?:[-_*]{2}|[ \t]*+(?![A-Za-z0-9+/]++=|[A-Za-z0-9+/]{40})\S++ ++\S)", re.MULTILINE)
 _MAX_PADDED_PIECES = 20_000
 
 

@@ -19,6 +19,7 @@ Values = dict[bytes, bytes]  # the first of each name
 MAX_FIELDS = 100_000
 MAX_PARTS = 20_000  # whatever follows is read as plain text
 MAX_DASHED_LINES = 200_000  # likewise
+MAX_PART_HEADER_BYTES = 2 << 20  # likewise, for all parts' headers together
 MAX_FIELD_BYTES = 4096  # of any one value, as far as we interpret it
 MAX_ENCODED_DEPTH = 3  # attached messages that must be decoded before they can be split
 
@@ -152,12 +153,13 @@ def _split_nested(form: Form, body: bytes, depth_left: int, most: int) -> list[P
                 return line.start(), min(line.end() + 1, len(data)), closes
         return len(data), len(data), False
 
-    start, alternatives = 1, 0
-    while len(parts) < most:
+    start, alternatives, room = 1, 0, MAX_PART_HEADER_BYTES
+    while len(parts) < most and room > 0:
         parts.append(part := Part(form, alternatives))
         is_message = form.kind in MESSAGE_KINDS and depth_left >= 0
         if is_message and form.encoding not in (b"base64", b"quoted-printable"):
-            fields, start = _read_header(_SAVED_HEADER, data, start)
+            fields, after = _read_header(_SAVED_HEADER, data, start)
+            start, room = after, room - (after - start)
             part.inner = first_values(fields)
             form = _form_of(part.inner)
             continue
@@ -173,6 +175,7 @@ def _split_nested(form: Form, body: bytes, depth_left: int, most: int) -> list[P
         if is_message and depth_left:
             fields, inner_body = split_message(part.content())
             part.inner = first_values(fields)
+            room -= len(part.source)  # any of it may be headers
             parts += _split_nested(_form_of(part.inner), inner_body, depth_left - 1, most - len(parts))
         while closes:
             end, after, closes = next_delimiter()
@@ -181,5 +184,6 @@ def _split_nested(form: Form, body: bytes, depth_left: int, most: int) -> list[P
         parent = open_multiparts[next(reversed(open_multiparts))]
         alternatives = parent.alternatives
         fields, start = _read_header(_HEADER, data, after)
+        room -= start - after
         form = _form_of(first_values(fields), b"message/rfc822" if parent.form.kind == "multipart/digest" else b"")
     return [*parts, Part(_form_of({}), 0, data[start:])]

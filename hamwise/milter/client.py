@@ -68,7 +68,7 @@ def greeting(client: str, host: str = "", helo: bytes = b"mail.example.net") -> 
 def message_steps(mail: Result, sender: bytes, recipients: Sequence[bytes], login: bytes = b"") -> list[Step]:
     body = mail.body.replace(b"\n", b"\r\n")
     return [
-        (b"D", b"M{auth_authen}\0%s\0" % login if login else b"M"),
+        (b"D", b"M{mail_addr}\0%s\0" % sender + (b"{auth_authen}\0%s\0" % login if login else b"")),
         (b"M", b"<%s>\0" % sender),
         *((b"R", b"<%s>\0" % recipient) for recipient in recipients),
         (b"T", b""),

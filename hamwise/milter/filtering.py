@@ -117,4 +117,4 @@ def _tagged_subject(message: Message, tag: str) -> str:
     if raw.isascii() and tag.isascii():
         return f"{tag} {raw.decode().lstrip()}".rstrip()
     # pymilter can't write back bytes that aren't UTF-8.
-    return Header(f"{tag} {shown}", "utf-8", header_name="Subject").encode()
+    return Header(f"{tag} {shown}".rstrip(), "utf-8", header_name="Subject").encode()

@@ -64,14 +64,14 @@ class StoredLists:
         """Those whose columns have the wanted values. A stretch at a time, so that no slow reader blocks a writer."""
         key = sql.tuple_(*list_entries.primary_key)
         query = list_entries.select().filter_by(**wanted).order_by(*list_entries.primary_key).limit(ROWS_AT_ONCE)
-        last = None
+        stretch = query
         while self.database.exists():
             with self.database.reading() as connection:
-                rows = connection.execute(query.where(key > last) if last else query).all()
+                rows = connection.execute(stretch).all()
             yield from map(Entry._make, rows)
             if len(rows) < ROWS_AT_ONCE:
                 return
-            last = sql.tuple_(*rows[-1][:3])
+            stretch = query.where(key > sql.tuple_(*rows[-1][:3]))
 
     def add(self, entries: Iterable[Entry]) -> int:
         """An entry replaces any other for the same user, kind and value."""
