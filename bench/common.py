@@ -65,14 +65,21 @@ def with_descendants(pids):
     return family
 
 
+def _proc(pid, name):
+    try:
+        return Path(f"/proc/{pid}/{name}").read_text()
+    except OSError:
+        return ""  # it has ended
+
+
 def cpu_seconds(pids):
-    ticks = (Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15] for pid in with_descendants(pids))
+    ticks = (_proc(pid, "stat").rpartition(")")[2].split()[11:15] for pid in with_descendants(pids))
     return sum(int(count) for counts in ticks for count in counts) / os.sysconf("SC_CLK_TCK")
 
 
 def megabytes(pids):
     """Proportional set size: shared pages count once."""
-    lines = (line for pid in with_descendants(pids) for line in Path(f"/proc/{pid}/smaps_rollup").open())
+    lines = (line for pid in with_descendants(pids) for line in _proc(pid, "smaps_rollup").splitlines())
     return sum(int(line.split()[1]) for line in lines if line.startswith("Pss:")) / 1024
 
 

@@ -58,7 +58,7 @@ class Stream:
 
     def untaught(self, places):
         model, rest = self.seeded(places)
-        return Scores.of((self.labels[n], model.read(self.prepared[n].keys).score) for n in rest)
+        return Scores.of((self.labels[n], model.read(self.prepared[n].tokens).score) for n in rest)
 
     def with_feedback(self):
         """Half of the missed spam and half of the ham, a day late."""
@@ -66,7 +66,7 @@ class Stream:
         for number in rest:
             while waiting and waiting[0] <= number - DAY:
                 model.learn(scratch_lesson(self.labels[waiting[0]]), self.prepared[waiting.popleft()])
-            label, score = self.labels[number], model.read(self.prepared[number].keys).score
+            label, score = self.labels[number], model.read(self.prepared[number].tokens).score
             results.append((label, score))
             if (label == "ham" or score < THRESHOLD) and rng.random() < 0.5:
                 waiting.append(number)
@@ -77,7 +77,7 @@ class Stream:
         model, rng, refused = Model(Summary()), random.Random(1), {"spam": 0, "ham": 0}
         while_on = {"spam": 0, "ham": 0}
         for label, prepared in zip(self.labels, self.prepared, strict=True):
-            score, least = model.read(prepared.keys).score, model.summary.ham_scores.threshold(one_in)
+            score, least = model.read(prepared.tokens).score, model.summary.ham_scores.threshold(one_in)
             while_on[label] += least < np.inf
             if score >= THRESHOLD and score > least and rng.random() >= SPARED_SHARE:
                 refused[label] += 1
@@ -85,7 +85,8 @@ class Stream:
                 lesson = scratch_lesson(label)
                 lesson.exposure = SPARED_SHARE if least < np.inf else 1
                 model.learn(lesson, prepared)
-        return f"{refused['ham']} of {while_on['ham']:,} ham, {100 * refused['spam'] / max(1, while_on['spam']):.0f}% of spam"
+        share = 100 * refused["spam"] / max(1, while_on["spam"])
+        return f"{refused['ham']} of {while_on['ham']:,} ham, {share:.0f}% of spam"
 
 
 def feedback(corpora):

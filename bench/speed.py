@@ -51,7 +51,6 @@ def _while_writing(site, load, pids, command):
 
 
 def milter(site, corpora):
-    start = time.perf_counter()
     with site.serve(workers=2) as daemon, peers.rspamd() as peer:
         pids = [daemon.process.pid]
         for (label, _), raw in zip(corpora[0].entries, corpora[0].mail(0, PEER_LESSONS), strict=False):
@@ -80,9 +79,8 @@ def milter(site, corpora):
     start = time.perf_counter()
     with site.serve(workers=2) as daemon:
         daemon.ask(made_up.spam(0))
-        print(
-            f"\nTwo workers: {memory:.0f} MB after the load; first answer {time.perf_counter() - start:.2f} s after starting."
-        )
+        wait = time.perf_counter() - start
+    print(f"\nTwo workers: {memory:.0f} MB after the load; the first answer {wait:.2f} s after starting.")
 
 
 def bulk(full, corpora):
@@ -120,7 +118,8 @@ def commands(full, corpora):
 
         def timed(site, words, runs):
             words = [word.replace("HERE", str(site.folder)) for word in words.split()]
-            return f"{statistics.median(seconds(site.command(*words), made_up.ham(next(numbers))) for _ in range(runs)):.2f}"
+            times = [seconds(site.command(*words), made_up.ham(next(numbers))) for _ in range(runs)]
+            return f"{statistics.median(times):.2f}"
 
         for words, runs in (
             ("classify -", 9), ("learn ham - --user timed", 9), ("explain -", 5), ("status", 5), ("history", 3),

@@ -23,7 +23,7 @@ def words(raw):
 
 
 def keys(raw):
-    return tokenize(pieces(raw))
+    return tokenize(pieces(raw)).keys
 
 
 def lesson(raw, label, user="", cause="command", category="", when=None):
@@ -43,7 +43,7 @@ def model_of(lessons, **summary):
 
 
 def score(model, raw):
-    return model.read(keys(raw)).score
+    return model.read(tokenize(pieces(raw))).score
 
 
 def contents(model):

@@ -10,9 +10,10 @@ from hamwise.message.tokens import Pieces, word_hashes
 MAX_CATEGORIES = 32
 SLOTS = 1 << 17
 NOISE = 0.01
-WRONG_LABELS = 1e-4
+WRONG_LABELS = 1e-7
 MARGIN = 1.0  # lessons teach until they are right by this many deviations
-MIN_LEAD = 0.1  # of the best category's score over the next, for a clear winner
+MIN_LEAD = 0.03  # of the best category's score over the next, for a clear winner
+STRANGE_LEAD = 1.0  # the further lead that a text of nothing but new words would need
 LONE_RIVAL = 0.5  # the score to beat where there is one category only
 
 COUNT, MEAN, CERTAINTY = range(3)  # certainty is 1 less the variance, so that a row of zeros is the prior
@@ -72,8 +73,10 @@ def learn(table: Table, sizes: list[int], slots: NDArray[np.intp], category: int
 
 
 def winner(table: Table, sizes: list[int], slots: NDArray[np.intp]) -> int | None:
-    _, means, variances = _moments(table[slots], sizes)
+    rows = table[slots]
+    inputs, means, variances = _moments(rows, sizes)
+    strangeness = float((inputs[~rows[:, COUNT].any(axis=1)] ** 2).sum())
     scores = means / np.sqrt(variances)
     *_, second, best = sorted([*scores.tolist(), LONE_RIVAL if len(sizes) == 1 else -np.inf])
-    is_clear = best - second >= MIN_LEAD and best == scores.max()
+    is_clear = best - second >= MIN_LEAD + STRANGE_LEAD * strangeness**3 and best == scores.max()
     return int(scores.argmax()) if is_clear else None

@@ -45,10 +45,10 @@ def _labels(pieces: Pieces) -> Iterator[str]:
 def strongest_evidence(model: Model, excerpt: Excerpt, most: int = 10) -> dict[str, list[tuple[str, float]]]:
     """For "spam" and for "ham": the labels, with their weights, strongest first."""
     pieces = cut_up(excerpt)
-    keys = tokenize(pieces)
-    places = keys.searchsorted(hash_pieces(pieces))
+    tokens = tokenize(pieces)
+    places = tokens.keys.searchsorted(hash_pieces(pieces))
     # A token counts once however often it occurs, so its occurrences share its weight.
-    shares = (model.read(keys).contributions() / np.bincount(places))[places]
+    shares = (model.read(tokens).contributions() / np.bincount(places))[places]
     totals: Counter[str] = Counter()
     for label, share in zip(_labels(pieces), shares.tolist(), strict=True):
         if label:

@@ -19,7 +19,7 @@ from hamwise.classifier.lesson import Lesson
 from hamwise.classifier.order import Runs
 from hamwise.classifier.trust import Trust
 from hamwise.message.excerpt import Excerpt
-from hamwise.message.tokens import Keys, Pieces, cut_up, tokenize
+from hamwise.message.tokens import Pieces, Tokens, cut_up, tokenize
 
 # Raise it with any change to the tokens or the update rule. Stored models are then rebuilt from their ledgers.
 MODEL_VERSION = 1
@@ -55,7 +55,7 @@ class Summary(msgspec.Struct):
 class Prepared:
     """The part of learning that needs no model, and so can run on other cores."""
 
-    keys: Keys
+    tokens: Tokens
     corrections: dict[int, int]
     words: NDArray[np.intp] | None  # of a lesson that has a category
     campaign: int
@@ -78,8 +78,8 @@ class Model:
         self.revision = 0
         self._changed: dict[str, list[NDArray[np.intp]]] | None = None  # None: everything
 
-    def read(self, keys: Keys) -> posterior.Reading:
-        return posterior.read(self.tables["tokens"], keys, self.summary.spam, self.summary.ham)
+    def read(self, tokens: Tokens) -> posterior.Reading:
+        return posterior.read(self.tables["tokens"], tokens, self.summary.spam, self.summary.ham)
 
     def category(self, pieces: Pieces) -> str:
         if not self.summary.category_names:
@@ -92,23 +92,23 @@ class Model:
         summary = self.summary
         summary.position = max(summary.position, lesson.id)
         self.facts["corrections"].update(prepared.corrections)
-        reading = self.read(prepared.keys)
+        reading = self.read(prepared.tokens)
         is_spam = lesson.label == "spam"
         if not lesson.shared:
             return reading.score
         if not is_spam and (lesson.arrival_score is not None or summary.is_trained()):
             score = reading.score if lesson.arrival_score is None else lesson.arrival_score
             summary.ham_scores.add(score, lesson.exposure)
-        if summary.trust.admits(lesson.user, is_spam, reading.score, summary.spam, summary.ham):
-            self._learn_label(reading, is_spam)
+        if weight := summary.trust.weight(lesson, reading.score, summary.spam, summary.ham):
+            self._learn_label(reading, is_spam, weight)
             if prepared.words is not None and prepared.campaign not in self.facts["campaigns"]:
                 self.facts["campaigns"].update({prepared.campaign: lesson.id})
                 self._learn_category(lesson.category, prepared.words)
         return reading.score
 
-    def _learn_label(self, reading: posterior.Reading, is_spam: bool) -> None:
+    def _learn_label(self, reading: posterior.Reading, is_spam: bool, weight: float) -> None:
         summary = self.summary
-        slots, new = posterior.learn(self.tables["tokens"], reading, is_spam)
+        slots, new = posterior.learn(self.tables["tokens"], reading, is_spam, weight)
         self._note_change("tokens", slots)
         summary.spam += is_spam
         summary.ham += not is_spam

@@ -6,6 +6,8 @@ takes a rebuild. Everything else is learned as it comes, and so adding a lesson 
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import groupby
+from operator import attrgetter
 
 import msgspec
 
@@ -13,6 +15,7 @@ from hamwise.classifier.lesson import SITE, Lesson
 
 MIN_RUN = 4
 RUN_SHARE = 0.1  # of the class so far; this bounds the rebuilds to a constant factor
+MIXED_RUN_SHARE = 0.4  # in a batch of several classes, which may well be in order of arrival
 FEW_LESSONS = 20
 
 
@@ -30,23 +33,30 @@ class Runs(msgspec.Struct):
 
     def mixing_point(self, lessons: Sequence[Lesson]) -> int:
         """Take note of more lessons. If all up to one of them must now be interleaved, the count up to that one."""
-        point, lopsided = 0, False
-        for count, lesson in enumerate(lessons, 1):
-            lopsided |= lesson.shared and self._extends_long_run(lesson)
-            if lopsided and (count == len(lessons) or lessons[count].batch != lesson.batch):
-                point, lopsided, self.length = count, False, 0
+        point = count = 0
+        for _, group in groupby(lessons, attrgetter("batch")):
+            batch = list(group)
+            count += len(batch)
+            longest: dict[str, int] = {}
+            for lesson in batch:
+                if lesson.shared:
+                    length = self._extend(lesson)
+                    longest[self.current] = max(length, longest.get(self.current, 0))
+            share = RUN_SHARE if len(longest) == 1 else MIXED_RUN_SHARE
+            if len(self.sizes) > 1 and any(n >= max(MIN_RUN, share * self.sizes[name]) for name, n in longest.items()):
+                point, self.length = count, 0
         return point
 
-    def _extends_long_run(self, lesson: Lesson) -> bool:
+    def _extend(self, lesson: Lesson) -> int:
+        """The length of the run, or 0 if it must stay where it is."""
         name = _class_of(lesson)
         if name != self.current:
             self.current, self.length = name, 0
             self.founding = sum(n for other, n in self.sizes.items() if other.startswith(lesson.label)) < FEW_LESSONS
         self.sizes[name] = self.sizes.get(name, 0) + 1
         self.length += 1
-        # One user's flood stays where it is, after the lessons that can expose it.
-        may_mix = len(self.sizes) > 1 and (self.founding or lesson.user == SITE)
-        return may_mix and self.length >= max(MIN_RUN, RUN_SHARE * self.sizes[name])
+        # One user's flood stays behind the lessons that can expose it.
+        return self.length if self.founding or lesson.user == SITE else 0
 
 
 def interleave(lessons: Sequence[Lesson]) -> list[Lesson]:

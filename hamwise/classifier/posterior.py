@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hamwise.classifier.probit import step
-from hamwise.message.tokens import SLOT_BITS, SLOT_MASK, Family, Keys
+from hamwise.message.tokens import SLOT_BITS, SLOT_MASK, Family, Tokens
 
 SPAM, HAM, MEAN, CERTAINTY = range(4)  # certainty is 1 less the variance, so that a row of zeros is the prior
 
@@ -25,9 +25,9 @@ LEAST_INPUT = 0.03  # of a token with no lean
 SMALL_FAMILY = 3.0  # added to a family's squared length, so that one token can't stand in for a whole text
 LEAN_PRIOR = 1.4
 END_SHARE = 0.3  # the weight of the first or last lines, against the whole text's
-END_HANDICAP = 0.6  # by how much they must outscore it
-SPAM_HEAVY_TILT = 0.02  # taken off the score for each e-fold by which spam lessons outnumber ham
-HAM_HEAVY_TILT = 0.1  # and the other way round
+END_HANDICAP = 0.35  # by how much they must outscore it: this at first, and nothing at ten times the length
+USUAL_LENGTH = 3000  # characters
+TILT = 0.05  # the score moves this far towards the smaller class for each e-fold by which it is smaller
 CAUTIOUS_SCORE = 1.2  # scores above it are held back until the model has seen ham
 CAUTIOUS_HAM = 10, 15
 
@@ -87,8 +87,9 @@ class Reading:
         return shares * np.multiply(self.scales, counted).repeat(sizes)
 
 
-def read(table: Table, keys: Keys, spam: int, ham: int) -> Reading:
+def read(table: Table, tokens: Tokens, spam: int, ham: int) -> Reading:
     """`spam` and `ham` are the numbers of lessons in the table."""
+    keys = tokens.keys
     slots = (keys & _SLOT_MASK).astype(np.intp)
     rows = table.take(slots, axis=0)
     # Counts as they would be had both classes been as small as the smaller.
@@ -120,23 +121,23 @@ def read(table: Table, keys: Keys, spam: int, ham: int) -> Reading:
 
     mean, variance = means[HEADER] + means[BODY], variances[HEADER] + variances[BODY] + NOISE
     score, text_part = (mean + means[TEXT]) / math.sqrt(variance + variances[TEXT]), TEXT
-    for part in (FIRST, LAST) if sizes[Family.LAST] else ():
-        score, text_part = max(
-            (score, text_part), ((mean + means[part]) / math.sqrt(variance + variances[part]) - END_HANDICAP, part)
-        )
+    if sizes[Family.LAST]:
+        handicap = END_HANDICAP * (1 - math.log10(min(30, max(1, tokens.text_length / USUAL_LENGTH))))
+        for part in FIRST, LAST:
+            by_itself = (mean + means[part]) / math.sqrt(variance + variances[part]) - handicap
+            score, text_part = max((score, text_part), (by_itself, part))
     return Reading(_guarded(score, spam, ham), text_part, slots, rows, leans, inputs, sizes, scales, means, variances)
 
 
 def _guarded(score: float, spam: int, ham: int) -> float:
     """Allow for what the lessons can't show: that one class was taught more, or that little ham was taught at all."""
-    excess = math.log((spam + 1) / (ham + 1))
-    score -= excess * (SPAM_HEAVY_TILT if excess > 0 else -HAM_HEAVY_TILT)
+    score -= TILT * math.log((spam + 1) / (ham + 1))
     if score <= CAUTIOUS_SCORE:
         return score
     return CAUTIOUS_SCORE + (score - CAUTIOUS_SCORE) * (ham + CAUTIOUS_HAM[0]) / (ham + sum(CAUTIOUS_HAM))
 
 
-def learn(table: Table, reading: Reading, is_spam: bool) -> tuple[NDArray[np.intp], int]:
+def learn(table: Table, reading: Reading, is_spam: bool, weight: float) -> tuple[NDArray[np.intp], int]:
     """Update the table from a fresh reading of it. Gives the slots that changed, and how many of them are new.
 
     The header and the body each also learn to decide alone. Otherwise whichever is easier would do all the work,
@@ -148,8 +149,8 @@ def learn(table: Table, reading: Reading, is_spam: bool) -> tuple[NDArray[np.int
         mean, variance = sum([means[part] for part in parts]), sum([variances[part] for part in parts]) + NOISE
         move, shrink = step(mean, variance, is_spam, WRONG_LABELS if len(parts) == 3 else WRONG_LABELS + 0.01)
         for part in parts:
-            moves[part] += move
-            shrinks[part] += shrink
+            moves[part] += move * weight
+            shrinks[part] += shrink * weight
     factors = [
         (moves[part] * scale, shrinks[part] * scale * scale, part <= TEXT)
         for part, scale in zip(_PARTS, reading.scales, strict=True)
@@ -160,13 +161,14 @@ def learn(table: Table, reading: Reading, is_spam: bool) -> tuple[NDArray[np.int
     rows[:, MEAN] += pull * move_by
     # Three steps taken from one reading could together overshoot.
     rows[:, CERTAINTY] = np.minimum(rows[:, CERTAINTY] + pull * pull * shrink_by, 1)
-    rows[:, SPAM if is_spam else HAM] += 1
+    is_new = (rows[:, SPAM] + rows[:, HAM]) < is_taught * np.float32(1e-6)
+    rows[:, SPAM if is_spam else HAM] += weight
     slots, whole_rows = reading.slots, rows.view(_WHOLE_ROW)[:, 0]
     if reading.sizes[Family.LAST]:
         taught = is_taught > 0
         slots, whole_rows = slots[taught], whole_rows[taught]
     table.view(_WHOLE_ROW)[:, 0][slots] = whole_rows
-    return slots, int(np.count_nonzero((rows[:, SPAM] + rows[:, HAM]) == is_taught))
+    return slots, int(np.count_nonzero(is_new))
 
 
 def used_slots(table: Table) -> NDArray[np.intp]:

@@ -1,34 +1,52 @@
 """Bound one user's influence on the shared model.
 
-A user who keeps contradicting what the others have taught is doubted. While that lasts, the shared model takes
-only the lessons of theirs that it agrees with. Their own corrections still hold for them.
+Each lesson that surprises the model adds to a doubt about its user's word for that label, and the more doubt, the
+less such lessons weigh. A few corrections count in full, and a flood of them hardly more. Doubt fades with time and
+as the model learns other things. Whatever their weight, a user's corrections hold for that user.
 """
 
 import msgspec
 
-from hamwise.classifier.lesson import SITE
+from hamwise.classifier.lesson import SITE, Lesson
+from hamwise.classifier.probit import probability_of
 
-CONTRADICTION = -1.5  # a score this far on the wrong side of the label
-AGREEMENT = 1.0
-MAX_DOUBT = 5.0  # recent contradictions
-FADING = 0.99  # of the doubt, with each of the user's lessons
-MIN_BY_OTHERS = 20  # lessons of each label, before the others' word counts for more
+# Up to here lessons count in full, and each further unit cuts their weight to a third. A wrong "spam" loses others'
+# good mail, and so does a doubted "ham", so the allowances differ.
+FREE_DOUBT = {"spam": 0.5, "ham": 2.0}
+SPAM_DOUBT = 0.05  # for every spam lesson, so that a flood is bounded even if it surprises nobody
+FADING_A_LESSON = 0.98
+FADING_AN_HOUR = 0.9
+LEAST_WEIGHT = 0.02
+MIN_BY_OTHERS = 20  # lessons of each label; with fewer, there is no shared model to protect
+
+
+class _Record(msgspec.Struct, array_like=True):
+    """Of one user, for one label."""
+
+    lessons: int = 0  # in the model
+    doubt: float = 0
+    time: int = 0  # of the last one
+    size: int = 0  # of the model after it
 
 
 class Trust(msgspec.Struct):
-    doubt: dict[str, float] = {}
-    taught: dict[str, list[int]] = {}  # each user's spam and ham in the model
+    records: dict[str, tuple[_Record, _Record]] = {}  # for spam and for ham
 
-    def admits(self, user: str, is_spam: bool, score: float, spam: int, ham: int) -> bool:
-        """Whether to learn this lesson. `spam` and `ham` count all that the model has learned."""
-        if user == SITE:
-            return True
-        own = self.taught.setdefault(user, [0, 0])
-        others = spam - own[0], ham - own[1]
-        if min(others) >= MIN_BY_OTHERS and sum(others) >= sum(own):
-            margin = score if is_spam else -score
-            self.doubt[user] = self.doubt.get(user, 0) * FADING + (margin < CONTRADICTION)
-            if self.doubt[user] > MAX_DOUBT and margin < AGREEMENT:
-                return False
-        own[not is_spam] += 1
-        return True
+    def weight(self, lesson: Lesson, score: float, spam: int, ham: int) -> float:
+        """From 0 to 1. `spam` and `ham` count all that the model has learned."""
+        if lesson.user == SITE:
+            return 1
+        own_spam, own_ham = self.records.setdefault(lesson.user, (_Record(), _Record()))
+        is_spam = lesson.label == "spam"
+        record, weight = own_spam if is_spam else own_ham, 1.0
+        by_others = spam - own_spam.lessons, ham - own_ham.lessons
+        # Whoever has taught most of the model is the site, in effect.
+        if min(by_others) >= MIN_BY_OTHERS and 2 * sum(by_others) >= spam + ham:
+            hours = max(0, lesson.time - record.time) // 3600
+            record.doubt *= FADING_A_LESSON ** (spam + ham - record.size) * FADING_AN_HOUR**hours
+            weight = min(1.0, 3 ** (FREE_DOUBT[lesson.label] - record.doubt))
+            record.doubt += probability_of(-score) + SPAM_DOUBT if is_spam else probability_of(score)
+        is_admitted = weight >= LEAST_WEIGHT
+        record.lessons += is_admitted
+        record.time, record.size = lesson.time, spam + ham + is_admitted
+        return weight * is_admitted

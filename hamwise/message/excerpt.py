@@ -36,6 +36,7 @@ class Excerpt(msgspec.Struct, array_like=True):
     subject: str
     start: str  # of the text
     end: str  # empty if the start is all of it
+    text_length: int
     tags: bytes
     links: list[str]
     structure: list[str]
@@ -72,6 +73,7 @@ def take_excerpt(message: Message) -> Excerpt:
         condense(message.subject)[:200],
         start,
         end,
+        len(content.text),
         content.tags[:1000],
         list(dict.fromkeys(content.links))[:20],
         content.structure,

@@ -9,7 +9,8 @@ from array import array
 from dataclasses import dataclass
 from enum import IntEnum, auto
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, pairwise
+from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
@@ -61,11 +62,17 @@ _HAN = re.compile("[\u3400-\u9fff]")
 
 @dataclass(slots=True)
 class Pieces:
-    """An excerpt cut up for hashing: together, the two lists have one entry for each Family."""
+    """An excerpt cut up for hashing: together, texts and words have one entry for each Family."""
 
     texts: list[bytes]
     words: list[list[bytes]]
     entities: list[Entity]
+    text_length: int
+
+
+class Tokens(NamedTuple):
+    keys: Keys  # sorted, without repeats
+    text_length: int
 
 
 def _words(text: bytes) -> list[bytes]:
@@ -124,6 +131,7 @@ def cut_up(excerpt: Excerpt) -> Pieces:
             _words(last) if first else [],
         ],
         entities,
+        excerpt.text_length,
     )
 
 
@@ -139,14 +147,13 @@ def hash_pieces(pieces: Pieces) -> Keys:
     return keys
 
 
-def tokenize(pieces: Pieces) -> Keys:
-    """Sorted, without repeats."""
+def tokenize(pieces: Pieces) -> Tokens:
     keys = hash_pieces(pieces)
     keys.sort()
     is_new = np.empty(len(keys), np.bool_)
     is_new[0] = True
     np.not_equal(keys[1:], keys[:-1], out=is_new[1:])
-    return keys.compress(is_new)
+    return Tokens(keys.compress(is_new), pieces.text_length)
 
 
 def topic_words(pieces: Pieces) -> list[bytes]:
@@ -156,7 +163,8 @@ def topic_words(pieces: Pieces) -> list[bytes]:
 
 
 def word_hashes(pieces: Pieces) -> list[int]:
-    """What tells one kind of spam from another: its words, Chinese characters and contact points."""
+    """What tells one kind of spam from another: words, pairs of characters, Chinese characters, contact points."""
     words = topic_words(pieces)
-    characters = [character.encode() for character in _HAN.findall(b"".join(words).decode(errors="ignore"))]
-    return [*map(crc32, words + characters + pieces.words[Family.ENTITIES - len(pieces.texts)])]
+    text = b"".join(words).decode(errors="ignore")
+    fragments = map(str.encode, {*_HAN.findall(text), *map("+".join, pairwise(text))})
+    return [*map(crc32, chain(words, fragments, pieces.words[Family.ENTITIES - len(pieces.texts)]))]

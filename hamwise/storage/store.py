@@ -160,7 +160,7 @@ class Store:
         for lesson, prepared in with_progress(self._prepared(ordered), len(ordered), "learning"):
             before = model.learn(lesson, prepared)
             if lesson.score_before is None:
-                scores.append((lesson.id, before, model.read(prepared.keys).score))
+                scores.append((lesson.id, before, model.read(prepared.tokens).score))
         if scores:
             with self.writing():
                 self.ledger.note_scores(scores)
