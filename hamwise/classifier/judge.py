@@ -3,8 +3,9 @@
 import math
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal, get_args
+
+import msgspec
 
 from hamwise.classifier.budget import SPARED_SHARE
 from hamwise.classifier.corrections import corrected_label
@@ -27,8 +28,7 @@ MAX_USERS = 2000  # behind one message's recipients; past that, nobody's own lis
 _Ruling = tuple[Verdict, Action, str]  # and the reason
 
 
-@dataclass(slots=True)
-class Decision:
+class Decision(msgspec.Struct):
     verdict: Verdict
     action: Action
     reason: str  # what decided, unless the classifier did alone

@@ -4,7 +4,6 @@ The model is a function of the ledger: `learn` reads nothing but the model and t
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -51,8 +50,7 @@ class Summary(msgspec.Struct):
         return self.spam > 0 and self.ham > 0
 
 
-@dataclass(slots=True)
-class Prepared:
+class Prepared(msgspec.Struct):
     """The part of learning that needs no model, and so can run on other cores."""
 
     tokens: Tokens

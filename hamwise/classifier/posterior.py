@@ -6,8 +6,8 @@ Each family of tokens is scaled to a fixed length, so no amount of text outweigh
 """
 
 import math
-from dataclasses import dataclass
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -51,6 +51,7 @@ for _end, _grams, _words in (FIRST, Family.FIRST, Family.FIRST_WORDS), (LAST, Fa
     _FAMILIES[_grams] = _end, END_SHARE * _FAMILIES[Family.TEXT][1]
     _FAMILIES[_words] = _end, END_SHARE * _FAMILIES[Family.TEXT_WORDS][1]
 _PARTS = [_FAMILIES[family][0] for family in Family]
+_IS_TAUGHT = np.array(_PARTS) <= TEXT
 _WEIGHTS = [_FAMILIES[family][1] / _LENGTH for family in Family]
 _FAMILY_STARTS = np.arange(len(Family) + 1, dtype=np.uint32) << SLOT_BITS
 # As arrays, because NumPy would convert a plain number on each use.
@@ -63,8 +64,7 @@ def empty_table() -> Table:
     return np.zeros((1 << SLOT_BITS, 4), np.float32)
 
 
-@dataclass(slots=True)
-class Reading:
+class Reading(msgspec.Struct):
     """One message against the table."""
 
     score: float
@@ -138,7 +138,7 @@ def _guarded(score: float, spam: int, ham: int) -> float:
 
 
 def learn(table: Table, reading: Reading, is_spam: bool, weight: float) -> tuple[NDArray[np.intp], int]:
-    """Update the table from a fresh reading of it. Gives the slots that changed, and how many of them are new.
+    """Update the table from a fresh reading, which this spoils. Gives the slots that changed, and how many are new.
 
     The header and the body each also learn to decide alone. Otherwise whichever is easier would do all the work,
     and the other would know nothing when a spammer changes it.
@@ -151,24 +151,26 @@ def learn(table: Table, reading: Reading, is_spam: bool, weight: float) -> tuple
         for part in parts:
             moves[part] += move * weight
             shrinks[part] += shrink * weight
-    factors = [
-        (moves[part] * scale, shrinks[part] * scale * scale, part <= TEXT)
-        for part, scale in zip(_PARTS, reading.scales, strict=True)
-    ]
-    move_by, shrink_by, is_taught = np.array(factors, np.float32).T.repeat(reading.sizes, axis=1)
-    rows = reading.rows.copy()
-    pull = reading.inputs * (1 - rows[:, CERTAINTY])
-    rows[:, MEAN] += pull * move_by
+    move_by = [moves[part] * scale for part, scale in zip(_PARTS, reading.scales, strict=True)]
+    shrink_by = [shrinks[part] * scale * scale for part, scale in zip(_PARTS, reading.scales, strict=True)]
+    changes = np.array((move_by, shrink_by), np.float32).repeat(reading.sizes, axis=1)
+    slots, rows = reading.slots, reading.rows
+    is_known = rows.view(np.uint64)[:, 0] != 0  # both counts at once
+    pull = 1 - rows[:, CERTAINTY]
+    pull *= reading.inputs
+    changes *= pull
+    changes[1] *= pull
+    changes[1] += rows[:, CERTAINTY]
     # Three steps taken from one reading could together overshoot.
-    rows[:, CERTAINTY] = np.minimum(rows[:, CERTAINTY] + pull * pull * shrink_by, 1)
-    is_new = (rows[:, SPAM] + rows[:, HAM]) < is_taught * np.float32(1e-6)
+    np.minimum(changes[1], 1, out=rows[:, CERTAINTY])
+    rows[:, MEAN] += changes[0]
     rows[:, SPAM if is_spam else HAM] += weight
-    slots, whole_rows = reading.slots, rows.view(_WHOLE_ROW)[:, 0]
+    whole_rows = rows.view(_WHOLE_ROW)[:, 0]
     if reading.sizes[Family.LAST]:
-        taught = is_taught > 0
-        slots, whole_rows = slots[taught], whole_rows[taught]
+        taught = _IS_TAUGHT.repeat(reading.sizes)
+        slots, whole_rows, is_known = slots.compress(taught), whole_rows.compress(taught), is_known.compress(taught)
     table.view(_WHOLE_ROW)[:, 0][slots] = whole_rows
-    return slots, int(np.count_nonzero(is_new))
+    return slots, len(slots) - int(np.count_nonzero(is_known))
 
 
 def used_slots(table: Table) -> NDArray[np.intp]:

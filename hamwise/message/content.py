@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+import msgspec
 
 from hamwise.message.charsets import decode_header, decode_text
 from hamwise.message.markup import read_html
@@ -14,8 +15,7 @@ MAX_LISTED_PARTS = 30
 _META_CHARSET = re.compile(rb"""<meta[^<>]{0,200}?charset=["']?([\w-]++)""", re.IGNORECASE)
 
 
-@dataclass(slots=True)
-class Content:
+class Content(msgspec.Struct):
     text: str
     charset: bytes  # of the first part that names one
     tags: bytes

@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+from functools import lru_cache
 
 import msgspec
 
@@ -43,6 +44,7 @@ class Envelope(msgspec.Struct, array_like=True, frozen=True):
         return found
 
 
+@lru_cache(maxsize=1024)
 def clean_host(name: str) -> str:
     """A host name fit for a header. MTAs write "[address]" or "unknown" for a client that has none."""
     return "" if name.startswith("[") or "." not in name else _NOT_IN_HOST.sub("", name[-100:].lower())

@@ -6,9 +6,10 @@ deep nesting, which the sender controls.
 
 import html
 import re
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
+
+import msgspec
 
 from hamwise.message.entities import host_of, site_of
 
@@ -52,8 +53,7 @@ _HIDING_RULE = re.compile(rb"[.#]([\w-]{1,60}+)\s*+\{[^{}]{0,200}?(?:display\s*+
 _NAMING_ATTRIBUTE = re.compile(rb"""=(?:(?<=\sclass=)|(?<=\sid=))["']?([\w -]{1,200}+)""")
 
 
-@dataclass(slots=True)
-class Page:
+class Page(msgspec.Struct):
     text: str
     links: list[str]
     tricks: set[str]

@@ -5,11 +5,12 @@ that spam is full of. Lines end in LF here.
 """
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes
+
+import msgspec
 
 from hamwise.message.charsets import decode_header, decode_text, decode_transfer
 
@@ -46,8 +47,7 @@ class Form(NamedTuple):
     summary: str
 
 
-@dataclass(slots=True)
-class Part:
+class Part(msgspec.Struct):
     form: Form
     alternatives: int  # parts with the same number above zero are versions of one text
     source: bytes = b""  # empty for a container

@@ -2,8 +2,9 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
 from operator import itemgetter
+
+import msgspec
 
 from hamwise.message.charsets import decode_header, decode_text
 from hamwise.message.content import Content, read_content
@@ -26,8 +27,7 @@ class NotMail(ValueError):
     """Its text says what the bytes are instead."""
 
 
-@dataclass(frozen=True, slots=True)
-class Site:
+class Site(msgspec.Struct):
     """What reading needs to know about this installation."""
 
     secret: bytes = b""
@@ -35,8 +35,7 @@ class Site:
     verifier: str = ""
 
 
-@dataclass(slots=True)
-class Message:
+class Message(msgspec.Struct):
     fields: Fields
     values: Values
     body: bytes

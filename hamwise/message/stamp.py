@@ -2,15 +2,15 @@
 
 import hashlib
 import hmac
-from dataclasses import dataclass
+
+import msgspec
 
 from hamwise.message.envelope import Envelope
 
 HEADER = "X-Hamwise"
 
 
-@dataclass(slots=True)
-class Stamp:
+class Stamp(msgspec.Struct):
     verdict: str
     probability: float
     score: float

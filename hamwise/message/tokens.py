@@ -6,13 +6,12 @@ few lines by themselves, so that ordinary words added at one end can't drown wha
 
 import re
 from array import array
-from dataclasses import dataclass
 from enum import IntEnum, auto
 from functools import lru_cache
 from itertools import chain, pairwise
-from typing import NamedTuple
 from zlib import crc32
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -60,8 +59,7 @@ _RUN = re.compile(rb"(?<=a)a+|(?<=A)A+|(?<=0)0+")
 _HAN = re.compile("[\u3400-\u9fff]")
 
 
-@dataclass(slots=True)
-class Pieces:
+class Pieces(msgspec.Struct):
     """An excerpt cut up for hashing: together, texts and words have one entry for each Family."""
 
     texts: list[bytes]
@@ -70,7 +68,7 @@ class Pieces:
     text_length: int
 
 
-class Tokens(NamedTuple):
+class Tokens(msgspec.Struct):
     keys: Keys  # sorted, without repeats
     text_length: int
 

@@ -1,6 +1,6 @@
 """From a transaction to an answer: which headers go and come, and whether the mail is held or refused."""
 
-import os
+import random
 import re
 from email.header import Header
 from pathlib import Path
@@ -62,7 +62,7 @@ class Filter:
             message.envelope,
             len(message.received),
             1.0 if milter.observe else decision.exposure,
-            os.urandom(4).hex(),
+            f"{random.getrandbits(32):08x}",
         )
         answer = Answer(decision.verdict, _note(decision, message), removed=self._forged(transaction, model))
         answer.added.append((HEADER, write_stamp(stamp, site.secret, message.gist())))

@@ -1,6 +1,8 @@
 """One message as the MTA hands it over, and what we answer."""
 
-from dataclasses import dataclass, field
+from functools import lru_cache
+
+import msgspec
 
 from hamwise.message.mime import MAX_FIELDS, Fields
 from hamwise.message.reading import MAX_MESSAGE_BYTES
@@ -10,26 +12,32 @@ SPAM_FLAG, SPAM_STATUS = "X-Spam-Flag", "X-Spam-Status"
 _VERDICT_HEADERS = {name.lower(): name for name in (HEADER, SPAM_FLAG, SPAM_STATUS)}
 
 
-@dataclass(slots=True)
-class Transaction:
+@lru_cache(maxsize=256)
+def _known_as(name: str) -> tuple[bytes, str | None]:
+    """A field's name in lower case and, if it is a verdict header, as we spell it."""
+    name = name.rstrip().lower()
+    return name.encode(), _VERDICT_HEADERS.get(name)
+
+
+class Transaction(msgspec.Struct):
     client: str
     host: str
     sender: bytes = b""
     login: str = ""
     queue_id: str = ""
-    recipients: list[str] = field(default_factory=list)
-    fields: Fields = field(default_factory=list)
-    chunks: list[bytes] = field(default_factory=list)
-    forged: dict[str, int] = field(default_factory=dict)  # how many of each verdict header it came with
+    recipients: list[str] = []
+    fields: Fields = []
+    chunks: list[bytes] = []
+    forged: dict[str, int] = {}  # how many of each verdict header it came with
     room: int = MAX_MESSAGE_BYTES  # what lies beyond goes unread
 
     def add_field(self, name: str, value: bytes) -> None:
-        name = name.rstrip().lower()
-        if ours := _VERDICT_HEADERS.get(name):
+        lowered, ours = _known_as(name)
+        if ours:
             self.forged[ours] = self.forged.get(ours, 0) + 1
         elif self.room > 0 and len(self.fields) < MAX_FIELDS:
-            self.room -= len(value)
-            self.fields.append((name.encode(), value.lstrip(b" \t")))
+            self.room -= len(name) + len(value)
+            self.fields.append((lowered, value.lstrip(b" \t")))
 
     def add_chunk(self, chunk: bytes) -> None:
         if self.room > 0:
@@ -37,13 +45,12 @@ class Transaction:
             self.chunks.append(chunk)
 
 
-@dataclass(slots=True)
-class Answer:
+class Answer(msgspec.Struct):
     outcome: str  # a verdict, "unscored" or "error"
     note: str  # for the log
     action: str = "accept"
-    removed: dict[str, int] = field(default_factory=dict)
-    added: list[tuple[str, str]] = field(default_factory=list)
+    removed: dict[str, int] = {}
+    added: list[tuple[str, str]] = []
     subject: str = ""
     quarantine: str = ""
     refusal: tuple[str, str, str] | None = None  # SMTP code, enhanced status, text

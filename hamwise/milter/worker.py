@@ -1,5 +1,6 @@
 """A worker process: it answers the MTA from the model that the supervisor sends, and drains before it ends."""
 
+import gc
 import os
 import queue
 import select
@@ -50,6 +51,7 @@ class Worker:
         signal.signal(signal.SIGTERM, lambda *_: setattr(self, "_is_stopping", True))
         for ignored in signal.SIGHUP, signal.SIGINT:
             signal.signal(ignored, signal.SIG_IGN)
+        gc.set_threshold(20_000)  # a message leaves no cycles behind
         self._take(receive(self._channel))
         self._stored_lists = Store(self._filter.settings, CONFIRM_PATIENCE).lists
         threading.Thread(target=self._work, daemon=True).start()

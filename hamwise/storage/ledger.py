@@ -186,7 +186,7 @@ class Ledger:
                 packed.update(connection.execute(excerpts.select().where(excerpts.c.lesson.in_(some))).all())
         return [(lesson, packed[lesson.id]) for lesson in wanted if lesson.id in packed]
 
-    def note_scores(self, scores: Sequence[tuple[int, float, float]]) -> None:
+    def note_scores(self, scores: Sequence[tuple[int, float, float | None]]) -> None:
         """Each lesson's id, and its message's score before and after it was first learned."""
         if scores:
             with self.database.writing() as connection:

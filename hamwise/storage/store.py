@@ -22,6 +22,7 @@ from hamwise.storage.models import Models, OutdatedModel
 
 LESSONS_A_COMMIT = 2000
 EXCERPTS_AT_ONCE = 5000
+BULK = 2000  # lessons from the command line; more are not scored again afterwards, which saves a tenth
 QUICK_REBUILD = 2000  # lessons; up to that many, a changed label is made exact at once
 
 
@@ -157,10 +158,11 @@ class Store:
     def _replay(self, model: Model, lessons: Sequence[Lesson], mixing_point: int) -> None:
         ordered = [*interleave(lessons[:mixing_point]), *lessons[mixing_point:]]
         scores = []
+        is_bulk = sum(lesson.score_before is None and lesson.cause == "command" for lesson in lessons) > BULK
         for lesson, prepared in with_progress(self._prepared(ordered), len(ordered), "learning"):
             before = model.learn(lesson, prepared)
             if lesson.score_before is None:
-                scores.append((lesson.id, before, model.read(prepared.tokens).score))
+                scores.append((lesson.id, before, None if is_bulk else model.read(prepared.tokens).score))
         if scores:
             with self.writing():
                 self.ledger.note_scores(scores)

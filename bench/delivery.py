@@ -1,0 +1,91 @@
+"""Mail by SMTP through real Postfix and the daemon into a local mailbox, and what a huge block list costs.
+
+sudo python -m bench.delivery CORPUS [errors] [sizes] [lists]
+"""
+
+import statistics
+import sys
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+from bench.common import Corpus, Load, heading, learn_entries, megabytes, row, scratch_site, seconds
+from tests import made_up
+from tests.integration.servers import Postfix, free_port, wait_until
+from tests.lessons import read
+from tests.site import stamp_of
+
+
+def _rate(mta, mails, connections):
+    start = time.perf_counter()
+    with ThreadPoolExecutor(connections) as pool:
+        assert {reply.code for reply in pool.map(mta.send, mails)} == {250}
+    wait_until(mta.queue_is_empty, 600)
+    return len(mails) / (time.perf_counter() - start)
+
+
+def errors(corpus):
+    """After learning the first 5,000 messages, the next 2,000."""
+    listen = f"inet:{free_port()}@127.0.0.1"
+    with scratch_site() as site, Postfix(listen) as mta:
+        learn_entries(site, corpus.entries[:5000])
+        with site.serve(listen, workers=2):
+            mails = [b"X-Number: %d\n" % n + raw for n, raw in enumerate(corpus.mail(5000, 2000), 5000)]
+            rate = _rate(mta, mails, 8)
+        outcomes, numbers = Counter(), []
+        for message in (read(file.read_bytes()) for file in mta.delivered("alice")):
+            (stamp,) = (stamp_of(value.decode()) for name, value in message.fields if name == b"x-hamwise")
+            numbers.append(int(message.values[b"x-number"]))
+            outcomes[corpus.entries[numbers[-1]][0], stamp["verdict"]] += 1
+    assert sorted(numbers) == list(range(5000, 7000))
+    heading(
+        f"2,000 messages through Postfix, {rate:.0f} a second, each with one verdict", "truth", "ham", "unsure", "spam"
+    )
+    for label in "ham", "spam":
+        row(label, *(outcomes[label, verdict] for verdict in ("ham", "unsure", "spam")))
+
+
+def sizes(corpus):
+    heading("Messages a second through Postfix, with / without the milter", "mail", "connections", "TCP", "unix socket")
+    usual = corpus.mail(5000, 1000)
+    text = b"Subject: Long\n\n" + made_up.ham(0).partition(b"\n\n")[2] * 50_000
+    cases = [("usual", usual[:300], 1), ("usual", usual, 8), ("usual", usual, 80)]
+    cases += [
+        (f"{size // 1000:,} kB of text", [text[:size]] * count, 8) for size, count in ((50_000, 500), (5_000_000, 24))
+    ]
+    with scratch_site() as site:
+        learn_entries(site, corpus.entries[:5000])
+        for name, mails, connections in cases:
+            cells = []
+            for socket in f"inet:{free_port()}@127.0.0.1", Postfix.UNIX_SOCKET:
+                with (
+                    Postfix(socket) as mta,
+                    site.serve(mta.milter_socket, workers=2),
+                    Postfix(socket, smtpd_milters="") as bare,
+                ):
+                    ours, without = (max(_rate(it, mails, connections) for _ in range(2)) for it in (mta, bare))
+                cells.append(f"{ours:.0f} / {without:.0f} = {ours / without:.2f}")
+            row(name, connections, *cells)
+
+
+def lists(corpus, count=5_000_000):
+    with scratch_site() as plain:
+        learn_entries(plain, corpus.entries[:5000])
+        with scratch_site(copy_of=plain) as listed:
+            spent = 0
+            for kind, form in ("link", "host{}.example\n"), ("sender", "user{}@example.com\n"):
+                (listed.folder / kind).write_text("".join(map(form.format, range(count // 2))))
+                spent += seconds(listed.command("lists", "import", "block", listed.folder / kind, "--kind", kind))
+            one_more = seconds(listed.command("lists", "add", "block", "one@example.net"))
+            with plain.serve(workers=2) as without, listed.serve(workers=2) as with_list:
+                assert with_list.verdict(made_up.ham(0) + b"http://host77.example") == "spam"
+                both = [(Load(it.address, corpus.mail(5000, 5000)), [it.process.pid]) for it in (with_list, without)]
+                rounds = [[load.run(pids)[0] for load, pids in both] for _ in range(9)]
+                memory = megabytes(both[0][1]) - megabytes(both[1][1])
+    print(f"\n{count:,} entries: imported in {spent:.0f} s, and one more in {one_more:.1f} s.")
+    print(f"They add {memory:.0f} MB and {100 * statistics.median(a / b - 1 for a, b in rounds):.0f}% CPU a message.")
+
+
+if __name__ == "__main__":
+    for name in sys.argv[2:] or ("errors", "sizes", "lists"):
+        {"errors": errors, "sizes": sizes, "lists": lists}[name](Corpus(sys.argv[1]))
