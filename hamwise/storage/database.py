@@ -24,7 +24,7 @@ _REMEDIES = {
     "disk i/o": "check that disk and its free space",
     "readonly": "run as the account that owns the state folder, on a writable disk",
     "unable to open": "run as the account that owns the state folder, on a writable disk",
-    "permission denied": "grant this role the access that docs/running.md lists",
+    "permission denied": "grant this role the access that docs/installing.md lists",
     "is locked": "another program is holding it; end that program, or try again",
     "connect": "check the server and the `database` setting",
 }

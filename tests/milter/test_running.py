@@ -1,12 +1,14 @@
 """The daemon's life: signals, workers, a failing store, and what it tells a monitor."""
 
 import os
+import re
 import shutil
 import signal
 import sqlite3
 import urllib.error
 import urllib.request
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -175,3 +177,15 @@ def test_hosts_share_one_model_on_postgresql_and_ride_out_its_absence(tmp_path):
                 wait_until(lambda: all(it.verdict(made_up.sly_spam(2)) == "spam" for it in (first, second)), 20)
         assert home.status()["spam"] == 41
     assert server.password not in learner.log() + first.log() + second.log()
+
+
+def test_the_manuals_grant_lets_the_milter_score_but_not_read_the_ledger(tmp_path, postgresql):
+    url = postgresql.new_database()
+    Site(tmp_path / "learner", url).train()
+    grant = re.search("GRANT .*", (Path(__file__).parents[2] / "docs/installing.md").read_text())[0]
+    postgresql.execute(url, f"CREATE ROLE hamwise_milter LOGIN PASSWORD 'other'; {grant}")
+    site = Site(tmp_path / "milter", re.sub("//[^@]*@", "//hamwise_milter:other@", url))
+    with site.serve() as milter:
+        assert milter.verdict(SPAM) == "spam"
+    assert len(milter.log().splitlines()) == 2
+    assert "permission denied" in site.error("history")
