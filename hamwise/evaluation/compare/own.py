@@ -47,4 +47,4 @@ class OwnClassifier:
             model.learn(lesson, self.prepared[lesson.id])
         if self.pieces is not None:
             return np.array([model.category(self.pieces[row]) for row in test])
-        return np.array([model.read(self.prepared[row].keys).score for row in test])
+        return np.array([model.read(self.prepared[row].tokens).score for row in test])
