@@ -99,9 +99,10 @@ class Model:
             summary.ham_scores.add(score, lesson.exposure)
         if weight := summary.trust.weight(lesson, reading.score, summary.spam, summary.ham):
             self._learn_label(reading, is_spam, weight)
-            if prepared.words is not None and prepared.campaign not in self.facts["campaigns"]:
-                self.facts["campaigns"].update({prepared.campaign: lesson.id})
-                self._learn_category(lesson.category, prepared.words)
+        is_credible = weight > 0 or reading.score > 0
+        if prepared.words is not None and is_credible and prepared.campaign not in self.facts["campaigns"]:
+            self.facts["campaigns"].update({prepared.campaign: lesson.id})
+            self._learn_category(lesson.category, prepared.words)
         return reading.score
 
     def _learn_label(self, reading: posterior.Reading, is_spam: bool, weight: float) -> None:

@@ -16,6 +16,7 @@ FREE_DOUBT = {"spam": 0.5, "ham": 2.0}
 SPAM_DOUBT = 0.05  # for every spam lesson, so that a flood is bounded even if it surprises nobody
 FADING_A_LESSON = 0.98
 FADING_AN_HOUR = 0.9
+FADING_A_SOUND_LESSON = 0.8  # of their own, with the other label: they sort both ways, as the others would
 LEAST_WEIGHT = 0.02
 MIN_BY_OTHERS = 20  # lessons of each label; with fewer, there is no shared model to protect
 
@@ -38,14 +39,17 @@ class Trust(msgspec.Struct):
             return 1
         own_spam, own_ham = self.records.setdefault(lesson.user, (_Record(), _Record()))
         is_spam = lesson.label == "spam"
-        record, weight = own_spam if is_spam else own_ham, 1.0
+        record, opposite = (own_spam, own_ham) if is_spam else (own_ham, own_spam)
+        weight = 1.0
         by_others = spam - own_spam.lessons, ham - own_ham.lessons
         # Whoever has taught most of the model is the site, in effect.
         if min(by_others) >= MIN_BY_OTHERS and 2 * sum(by_others) >= spam + ham:
             hours = max(0, lesson.time - record.time) // 3600
             record.doubt *= FADING_A_LESSON ** (spam + ham - record.size) * FADING_AN_HOUR**hours
             weight = min(1.0, 3 ** (FREE_DOUBT[lesson.label] - record.doubt))
-            record.doubt += probability_of(-score) + SPAM_DOUBT if is_spam else probability_of(score)
+            surprise = probability_of(-score if is_spam else score)
+            record.doubt += surprise + SPAM_DOUBT * is_spam
+            opposite.doubt *= FADING_A_SOUND_LESSON if surprise < 0.1 else 1
         is_admitted = weight >= LEAST_WEIGHT
         record.lessons += is_admitted
         record.time, record.size = lesson.time, spam + ham + is_admitted

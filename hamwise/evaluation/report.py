@@ -33,7 +33,7 @@ section:last-child:has(.mail) { grid-column: 1 / -1 }
 h2 { font-size: 1.15em; margin: 1.4em 0 0 } p { margin: .2em 0 .7em; color: #555 }
 table { border-collapse: collapse; width: 100% }
 th, td { text-align: left; padding: .25em .8em .25em 0; border-bottom: 1px solid #ddd; vertical-align: top }
-.mail td:nth-last-child(-n+2) { overflow-wrap: anywhere; unicode-bidi: plaintext }
+.mail td:nth-last-child(-n+2) { overflow-wrap: anywhere; unicode-bidi: plaintext; min-width: 17em }
 .mail td:first-child { white-space: nowrap }
 text { font-size: 12px; fill: #555 } .grid { stroke: #e3e3e3 }
 .spam { fill: #d1531c; stroke: #d1531c } .ham { fill: #1f6fb2; stroke: #1f6fb2 }

@@ -158,7 +158,7 @@ def _split(path: str, data: bytes | mmap.mmap, is_in_memory: bool) -> list[Saved
         SavedMail(
             f"{path}:{number}" if len(starts) > 1 else path,
             path,
-            (start, end) if top else None,
+            (start, end) if len(starts) > 1 else None,
             data[start:end] if is_in_memory else None,
         )
         for number, (start, end) in enumerate(zip(starts, [*starts[1:], len(data)], strict=True), 1)

@@ -54,10 +54,10 @@ class Message(msgspec.Struct):
         return (self.subject + self.content.text[:1000]).encode().translate(None, _WHITE_SPACE)[:300]
 
     def identity(self) -> bytes:
-        """The same for every copy of one message, however it was delivered, tagged or saved."""
+        """The same for every copy of one message, however it was delivered, tagged, or quoted in an mbox."""
         names = (b"from", b"to", b"date", b"message-id")
         header = [self.subject.encode(), *(self.values.get(name, b"") for name in names), self.body]
-        return hashlib.sha256(b"\0".join(header).translate(None, _WHITE_SPACE)).digest()[:16]
+        return hashlib.sha256(b"\0".join(header).translate(None, _WHITE_SPACE + b">")).digest()[:16]
 
     def is_flagged(self) -> bool:
         """Whether some filter says that it is spam, which anyone can write."""

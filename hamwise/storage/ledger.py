@@ -15,6 +15,7 @@ import sqlalchemy as sql
 from hamwise.classifier.lesson import PASSIVE, SITE, Label, Lesson
 from hamwise.storage.database import Database, chunks
 from hamwise.storage.schema import excerpts, ledger_head, lessons
+from hamwise.users import names_of
 
 Outcome = Literal["learned", "relabelled", "unchanged"]
 
@@ -42,7 +43,7 @@ class Selection:
         """Alternatives, because a database takes only so many values at once."""
         met: list[sql.ColumnElement[bool]] = []
         if self.user is not None:
-            met.append(table.c.user == self.user)
+            met.append(table.c.user.in_(names_of(self.user)))
         if self.sender is not None:
             is_domain = self.sender.startswith("@")
             column = table.c.sender
