@@ -1,18 +1,20 @@
 """The long-running learner: events and rescans for Maildirs, a thread for each IMAP account, and upkeep."""
 
-import os
 import random
 import subprocess
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from hamwise.errors import HamwiseError, describe
 from hamwise.learner.events import Events
 from hamwise.learner.imap import ImapMailbox
 from hamwise.learner.learner import Learner
+from hamwise.learner.rebuilder import start_rebuild
 from hamwise.learner.visit import Findings
 from hamwise.log import log
+from hamwise.notify import notify_ready
 from hamwise.storage.reports import REPORT_SECONDS, send_report
 
 TICK_SECONDS = 0.5
@@ -21,6 +23,7 @@ UNWATCHED_RESCAN_SECONDS = 30
 EXPIRY_SECONDS = 3600
 EXPIRY_LESSONS = 500
 STORE_RETRY_SECONDS = 2
+LOCK_SECONDS = 5  # then we say so, hear signals, and try again
 MAX_BACKOFF_SECONDS = 600
 VISITS_AT_ONCE = 4  # to IMAP accounts
 REBUILD_REST = 10  # times the last rebuild's duration, so that many changes share the next
@@ -28,8 +31,8 @@ DISCOVERY_REST = 500  # times the last match of the patterns
 
 
 class Daemon:
-    def __init__(self, learner: Learner, rebuild_command: list[str]) -> None:
-        self._learner, self._rebuild_command = learner, rebuild_command
+    def __init__(self, learner: Learner) -> None:
+        self._learner = learner
         self._events = Events()
         self._stopping = threading.Event()
         self._visits = threading.Semaphore(VISITS_AT_ONCE)
@@ -41,9 +44,10 @@ class Daemon:
 
     def run(self, should_stop: Callable[[], bool]) -> None:
         learner = self._learner
-        learner.store.catch_up()
+        learner.store.lock_seconds = LOCK_SECONDS
         learner.discover()
         log(f"watching {len(learner.maildirs)} Maildirs and {len(learner.accounts)} IMAP accounts")
+        notify_ready()
         threads = [threading.Thread(target=self._follow, args=(it,), daemon=True) for it in learner.accounts]
         for thread in threads:
             thread.start()
@@ -64,6 +68,9 @@ class Daemon:
                 self._rebuilding[0].wait()
             self._events.close()
             learner.writing.acquire()  # for good: a commit under way finishes, and no other starts
+            with suppress(HamwiseError, OSError):
+                learner.report.time, learner.report.has_stopped = time.time(), True
+                send_report(learner.store.models.database, learner.report)
 
     def _is_time(self, task: str, interval: float) -> bool:
         if is_time := time.monotonic() >= self._next[task]:
@@ -96,8 +103,9 @@ class Daemon:
                 break
             visited[path] = heard
             maildir = learner.maildirs.get(path)
-            if maildir and learner.visit(maildir, findings, time.time()):
-                unwatched += [path] * self._events.watch(path, maildir.directories)
+            is_well = maildir and learner.visit(maildir, findings, time.time())
+            if maildir and is_well and self._events.watch(path, maildir.directories):
+                unwatched.append(path)
         learner.commit(findings, time.time())
         for path in visited:
             self._changed.pop(path, None)
@@ -116,14 +124,12 @@ class Daemon:
             rest = REBUILD_REST * (time.monotonic() - start)
             self._rebuilding, self._next["rebuild"] = None, time.monotonic() + (60 if process.returncode else rest)
         if not self._rebuilding and self._is_time("rebuild", 2) and not store.is_exact():
-            # In a process of its own, so that moves are still learned at once and its memory goes back afterwards.
-            process = subprocess.Popen(self._rebuild_command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
-            os.setpriority(os.PRIO_PROCESS, process.pid, 19)
-            self._rebuilding = process, time.monotonic()
+            self._rebuilding = start_rebuild(store.settings), time.monotonic()
         report = learner.report
-        health = len(learner.failures), self._events.is_exhausted
-        if self._is_time("report", REPORT_SECONDS) or health != (report.failing_mailboxes, report.is_rescanning):
-            report.time, (report.failing_mailboxes, report.is_rescanning) = time.time(), health
+        health = len(learner.maildirs) + len(learner.accounts), len(learner.failures), self._events.is_exhausted
+        is_news = health != (report.mailboxes, report.failing_mailboxes, report.is_rescanning)
+        if self._is_time("report", REPORT_SECONDS) or is_news:
+            report.time, (report.mailboxes, report.failing_mailboxes, report.is_rescanning) = time.time(), health
             with learner.writing:
                 store.catch_up()  # in case another writer died between the ledger and the model
             send_report(store.models.database, report)

@@ -31,6 +31,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[io.BytesIO], Any]] = {
 }
 _MAGICS = tuple(_DECOMPRESSORS)
 _TOO_LARGE = f"it is larger than {MAX_MESSAGE_BYTES >> 20} MB"
+_DELETED_OR_DRAFT = re.compile(":2,.*[DT]")
 _MBOX_TOP = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,200}From ")
 # A line in a body may start with "From " too, so a separator must end in a date and have a header field after it.
 _MBOX_SEPARATOR = re.compile(rb"\nFrom (?:[^\n]{0,300}\d:\d\d[^\n]{0,40}|-? ?\r?)\n(?=[!-9;-~]{1,80}:)")
@@ -127,7 +128,8 @@ def _files_in(folder: str) -> Iterator[str]:
     is_maildir = any(entry.name in ("cur", "new") and entry.is_dir() for entry in entries)
     for entry in entries:
         if not entry.is_dir():
-            yield entry.path
+            if not _DELETED_OR_DRAFT.search(entry.name):
+                yield entry.path
         # The folders inside a Maildir are other mail: `learn ham Maildir` must not take in its Junk.
         elif not entry.is_symlink() and (entry.name in ("cur", "new") if is_maildir else entry.name[0] != "."):
             yield from _files_in(entry.path)

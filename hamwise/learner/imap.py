@@ -20,6 +20,7 @@ from hamwise.settings import ImapAccount, LearnerSettings, read_text
 TIMEOUT_SECONDS = 30
 MAX_IDLE_SECONDS = 25 * 60  # RFC 2177 lets a server drop a client that idles for 29 minutes
 UIDS_AT_ONCE = 500
+MAX_SEARCHED = 50_000  # of a folder's newest messages; imaplib refuses an answer of over a megabyte
 
 IMAP_ERRORS = (OSError, imaplib.IMAP4.error)
 
@@ -53,7 +54,7 @@ class ImapMailbox:
         self._login, self._settings = login, settings
         self._password = password_of(account)
         self._client: Any = None
-        self._examined = ""
+        self._examined, self._newest = "", "ALL"  # the open folder, and the part of it that we search
         self._junk: tuple[str, object] | None = None  # the folder to idle in, and its size when we last looked
 
     def connect(self) -> None:
@@ -142,17 +143,18 @@ class ImapMailbox:
             if str(status[b"UIDVALIDITY"]) != folder.epoch:
                 raise Vanished
             self._examined = folder.place
+            self._newest = f"{status[b'EXISTS'] - MAX_SEARCHED}:*" if status[b"EXISTS"] > MAX_SEARCHED else "ALL"
 
     def items(self, folder: Folder) -> list[Item]:
         self._examine(folder)
         # Searches answer in bare numbers, which parse many times faster than a FETCH of each message's flags.
-        flags = dict.fromkeys(self._client.search("UNDELETED UNDRAFT"), SEEN)
+        flags = dict.fromkeys(self._client.search(f"{self._newest} UNDELETED UNDRAFT"), SEEN)
         searches = {"UNSEEN": SEEN, "ANSWERED": ANSWERED}
         for flag in set(KEYWORDS.values()):
             terms = [f"KEYWORD {keyword}" for keyword, its_flag in KEYWORDS.items() if its_flag == flag]
             searches["OR " * (len(terms) - 1) + " ".join(terms)] = flag
         for criteria, flag in searches.items():
-            for uid in self._client.search(criteria):
+            for uid in self._client.search(f"{self._newest} {criteria}"):
                 if uid in flags:
                     flags[uid] ^= flag
         return [Item(str(uid), uid, its_flags, str(uid)) for uid, its_flags in flags.items()]

@@ -41,7 +41,8 @@ class Learner:
         ]
         self.report = LearnerReport(0)
         self.failures: dict[str, str] = {}  # by mailbox
-        self.tally: Counter[tuple[str, str, str]] = Counter()  # of `catch_up`
+        self.tally: Counter[tuple[str, str, str]] = Counter()  # of a dry run
+        self.unreadable = 0
         self.writing = threading.Lock()  # the store's own lock tells processes apart, but not threads
 
     def discover(self) -> list[str]:
@@ -64,12 +65,11 @@ class Learner:
 
     def visit(self, mailbox: Mailbox, findings: Findings, now: float, is_thorough: bool = False) -> bool:
         """False if the mailbox failed, which is no reason to neglect the others. Raises StorageError."""
-        own = Findings()
         try:
             if isinstance(mailbox, ImapMailbox):
                 mailbox.connect()
             users = max(1, len(self.maildirs) + len(self.accounts))
-            Visit(self.store, mailbox, users, now, own).run(is_thorough)
+            own = Visit(self.store, mailbox, users, now).run(is_thorough)
         except StorageError:
             raise
         except Exception as error:
@@ -86,6 +86,9 @@ class Learner:
 
     def commit(self, findings: Findings, now: float) -> None:
         """Lessons first: after a crash between the two writes, the same changes are found again and change nothing."""
+        self.unreadable += findings.unreadable
+        if self._is_dry_run:
+            self.tally.update(findings.tally)
         if self._is_dry_run or not (findings.lessons or findings.notes):
             return
         with self.writing, self.store.writing():
@@ -105,9 +108,7 @@ class Learner:
             findings = Findings()
             add_report(path, self.store.site(), self._users, now, findings)
             self.commit(findings, now)
-            if self._is_dry_run:
-                self.tally += findings.tally
-            else:
+            if not self._is_dry_run:
                 path.unlink(missing_ok=True)
 
     def expire(self, now: float) -> None:
@@ -128,10 +129,8 @@ class Learner:
                 mailbox.close()
             if len(findings.lessons) >= LESSONS_A_COMMIT or len(findings.notes.listed) >= FOLDERS_A_COMMIT:
                 self.commit(findings, now)
-                self.tally.update(findings.tally)
                 findings = Findings()
         self.commit(findings, now)
-        self.tally.update(findings.tally)
 
     def run_once(self) -> None:
         now = time.time()
@@ -140,4 +139,6 @@ class Learner:
         self.take_reports(now)
         if not self._is_dry_run:
             self.expire(now)
-            self.store.catch_up() if self.store.is_exact() else self.store.rebuild()
+            self.store.catch_up()
+            if not self.store.is_exact():
+                self.store.rebuild()

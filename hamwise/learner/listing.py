@@ -5,8 +5,7 @@ Only the newest messages are listed one by one. The rest count as one sum, so th
 
 import heapq
 from array import array
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -18,11 +17,24 @@ MAX_LISTED = 2000
 _FLAG_BITS = 0xFF
 
 
+class _Older(msgspec.Struct, array_like=True):
+    """The messages that aren't listed."""
+
+    floor: int = 0  # the lowest rank that is listed
+    count: int = 0
+    total: int = 0  # of their hashes
+    time: float = 0
+
+    @staticmethod
+    def below(floor: int, items: list[Item], now: float) -> "_Older":
+        hashes = [_hash(item) for item in items if item.rank < floor]
+        return _Older(floor, len(hashes), sum(hashes) % (1 << 64), now)
+
+
 class _Stored(msgspec.Struct, array_like=True):
     epoch: str
-    time: float
-    floor: int  # the lowest rank that is listed
-    older: int  # the sum of the hashes below it
+    older: _Older
+    opened: dict[int, float]  # when we saw that each was read, until it is ripe
     entries: bytes  # each a hash, with the flags in its lowest byte
 
 
@@ -32,79 +44,90 @@ class Change(NamedTuple):
     gained: int
 
 
-def _hash(key: str) -> int:
-    return xxh3_64_intdigest(key.encode(errors="surrogateescape")) & ~_FLAG_BITS
+def _hash(item: Item) -> int:
+    return xxh3_64_intdigest(item.key.encode(errors="surrogateescape")) & ~_FLAG_BITS
 
 
-def _sum_below(floor: int, items: list[Item]) -> int:
-    return sum(_hash(item.key) for item in items if item.rank < floor) % (1 << 64)
-
-
-@dataclass
-class Ripening:
-    before: float  # read mail that was received before then is ripe
-    is_due: bool  # look at all read mail, not only at what has just come
+def _flags_of(item: Item) -> int:
+    """Marked both ways is marked neither way (RFC 9051 2.3.2)."""
+    return item.flags & ~(JUNK | NOT_JUNK) if item.flags & JUNK and item.flags & NOT_JUNK else item.flags
 
 
 class Listing:
     """Compares a folder with its stored listing, and makes the next one."""
 
-    def __init__(self, mailbox: Mailbox, folder: Folder, packed: bytes | None, now: float, ripening: Ripening) -> None:
+    def __init__(self, mailbox: Mailbox, folder: Folder, packed: bytes | None, now: float) -> None:
+        self._mailbox, self._folder, self._now = mailbox, folder, now
+        epoch = f"{folder.epoch} {folder.role} {folder.category}"  # a folder that gets a new role is read afresh
         stored = msgspec.msgpack.decode(packed, type=_Stored) if packed else None
-        if stored and stored.epoch != folder.epoch:
-            stored = None
-        self.first_look = stored is None
-        self._before = {it & ~_FLAG_BITS: it & _FLAG_BITS for it in array("Q", stored.entries if stored else b"")}
+        self.first_look = stored is None or stored.epoch != epoch
         items = mailbox.items(folder)
         floor = min(heapq.nlargest(MAX_LISTED, (item.rank for item in items))) if len(items) > MAX_LISTED else 0
-        self._next = _Stored(folder.epoch, now, floor, _sum_below(floor, items), b"")
-        old_floor = stored.floor if stored else floor
-        moved_in: set[Item] = set()
-        if stored and stored.older != _sum_below(old_floor, items):
-            moved_in = set(mailbox.moved_since(folder, [it for it in items if it.rank < old_floor], stored.time))
-
+        self._next = _Stored(epoch, _Older.below(floor, items, now), {}, b"")
+        self._last = self._next if stored is None or self.first_look else stored
+        self._before = {entry & ~_FLAG_BITS: entry & _FLAG_BITS for entry in array("Q", self._last.entries)}
         self._flags: dict[int, int] = {}
-        changes: dict[Item, Change] = {}
-        unripe = []
-        self.has_unripe = False
-        for item in items:
-            # Marked both ways is marked neither way (RFC 9051 2.3.2).
-            flags = item.flags & ~(JUNK | NOT_JUNK) if item.flags & JUNK and item.flags & NOT_JUNK else item.flags
-            is_marked = flags & (JUNK | NOT_JUNK)
-            if item.rank < min(floor, old_floor) and not is_marked and item not in moved_in:
-                continue
-            key = _hash(item.key)
-            before = self._before.get(key)
-            arrived = before is None and (item.rank >= old_floor or item in moved_in)
-            if before is None:
-                # Mail too old to have been listed has had its chance to count as kept.
-                before = 0 if arrived else RIPE | flags & (SEEN | ANSWERED)
-            if item.rank >= floor or is_marked:
-                self._flags[key] = flags | before & RIPE
-            if arrived or flags & ~before & ~SEEN:
-                changes[item] = Change(item, arrived, flags & ~before)
-            if folder.role == "kept" and flags & SEEN and not before & RIPE:
-                # Spam is often opened just before it is deleted, so mail that has just been read waits its turn.
-                if arrived or ripening.is_due:
-                    unripe.append(item)
-                else:
-                    self.has_unripe = True
-        for item, received in zip(unripe, mailbox.received(folder, unripe), strict=True):
-            if received > ripening.before:
-                self.has_unripe = True
-                continue
-            change = changes.get(item, Change(item, False, 0))
-            changes[item] = change._replace(gained=change.gained | RIPE)
-            if (key := _hash(item.key)) in self._flags:
-                self._flags[key] |= RIPE
-        self.changes = list(changes.values())
+        self._unripe: list[Item] = []
+        self.changes: dict[Item, Change] = {}
+        self._compare(items)
 
-    def pack(self, unsettled: Iterable[Item]) -> bytes:
+    def _moved_in(self, items: list[Item]) -> set[Item]:
+        """Old mail that has come into the folder. If there is less old mail than before, that is the change."""
+        last = self._last.older
+        now = _Older.below(last.floor, items, self._now)
+        if now.total == last.total or now.count < last.count:
+            return set()
+        return set(self._mailbox.moved_since(self._folder, [it for it in items if it.rank < last.floor], last.time))
+
+    def _compare(self, items: list[Item]) -> None:
+        moved_in, floor, old_floor = self._moved_in(items), self._next.older.floor, self._last.older.floor
+        against_role = JUNK if self._folder.role == "kept" else NOT_JUNK  # so rare that it is listed however old
+        for item in items:
+            is_listed = item.rank >= floor or _flags_of(item) & against_role
+            is_recent = item.rank >= old_floor or item in moved_in
+            if not (is_listed or is_recent):
+                continue
+            key, flags = _hash(item), _flags_of(item)
+            before = self._before.get(key)
+            arrived = before is None and is_recent
+            if before is None:
+                # Mail too old to have been listed has had its chance to teach.
+                before = 0 if arrived else RIPE | flags & ~against_role
+            if is_listed:
+                self._flags[key] = flags | before & RIPE
+            if arrived or flags & ~before & (ANSWERED | JUNK | NOT_JUNK):
+                self.changes[item] = Change(item, arrived, flags & ~before)
+            if self._folder.role == "kept" and flags & SEEN and not before & RIPE:
+                self._unripe.append(item)
+                if key in self._last.opened or not (arrived or before & SEEN):
+                    self._next.opened[key] = self._last.opened.get(key, self._now)
+
+    def ripen(self, before: float, is_due: bool) -> bool:
+        """Add to the changes the mail that was read before that moment, and say whether any must still wait.
+
+        Where we didn't see it being read, its delivery counts. Unless it is due, only arrivals are looked at.
+        """
+        items = [item for item in self._unripe if is_due or item in self.changes]
+        waiting = len(self._unripe)
+        for item, received in zip(items, self._mailbox.received(self._folder, items), strict=True):
+            key = _hash(item)
+            if max(received, self._next.opened.get(key, 0)) <= before:
+                change = self.changes.get(item, Change(item, False, 0))
+                self.changes[item] = change._replace(gained=change.gained | RIPE)
+                self._next.opened.pop(key, None)
+                waiting -= 1
+                if key in self._flags:
+                    self._flags[key] |= RIPE
+        return waiting > 0
+
+    def pack(self, unsettled: Sequence[Item]) -> bytes:
         """The unsettled items stay as they were, so that they count as changed next time too."""
-        for key in (_hash(item.key) for item in unsettled):
+        for key in map(_hash, unsettled):
             if key in self._before:
                 self._flags[key] = self._before[key]
             else:
                 self._flags.pop(key, None)
+        if any(item.rank < self._next.older.floor for item in unsettled):
+            self._next.older = msgspec.structs.replace(self._last.older, count=0, total=0)
         self._next.entries = array("Q", [key | flags for key, flags in self._flags.items()]).tobytes()
         return msgspec.msgpack.encode(self._next)

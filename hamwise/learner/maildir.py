@@ -96,7 +96,8 @@ class Maildir:
                 self.directories += [here, *(os.path.join(here, name) for name in MAIL_DIRECTORIES if name in inner)]
             if times:
                 is_settled = max(times) < time.time_ns() - SETTLING_SECONDS * 10**9
-                found.append(Folder("/".join(path) or "INBOX", place, role, category, str(times) * is_settled))
+                version = str(times) if is_settled else ""
+                found.append(Folder("/".join(path) or "INBOX", place, role, category, version))
             for name in sorted(inner.keys() - {*MAIL_DIRECTORIES, "tmp"}) if place.count("/") < MAX_DEPTH else ():
                 steps = name[1:].split(".") if name[0] == "." else [] if name.lower() == "maildir" else [name]
                 waiting.append((os.path.join(place, name), [*path, *map(_folder_name, steps)]))

@@ -23,20 +23,21 @@ def _names(text: str) -> frozenset[str]:
 _JUNK = _names(
     "Junk, Spam, Junk E-mail, Junk Mail, Spam Mail, Bulk, Bulk Mail, 垃圾邮件, 垃圾信件, 迷惑メール, Спам, "
     "Spamverdacht, Courrier indésirable, Indésirables, Correo no deseado, Posta indesiderata, Lixo Eletrônico, "
-    "Ongewenste e-mail"
+    "Ongewenste e-mail, Нежелательная почта, Pourriel, Pourriels, Unerwünscht"
 )
-# 垃圾箱 is the spam folder in some clients and the bin in others, so it teaches nothing.
 _IGNORED = _names(
     "Trash, Bin, Deleted, Deleted Items, Deleted Messages, Expunged, Sent, Sent Items, Sent Mail, Sent Messages, "
+    "Deleted Mail, Удалённые, Gelöscht, Messages supprimés, Messages envoyés, "
     "Draft, Drafts, Outbox, Templates, Notes, All Mail, Quarantine, "
-    "已删除, 已删除邮件, 已删除消息, 已删除项目, 删除的邮件, 回收站, 废纸篓, 废件箱, 垃圾箱, 垃圾桶, "
-    "已发送, 已发送邮件, 已发送消息, 已发邮件, 寄件备份, 发件箱, 草稿, 草稿箱, 草稿夹, 草稿匣, "
-    "ゴミ箱, ごみ箱, 送信済み, 下書き, Корзина, Удаленные, Отправленные, Черновики, "
+    "回收站, 废纸篓, 废件箱, 寄件备份, 发件箱, 已发邮件, ゴミ箱, ごみ箱, 下書き, "
+    "Корзина, Удаленные, Отправленные, Черновики, "
     "Papierkorb, Gelöschte Elemente, Gelöschte Objekte, Gesendet, Gesendete Elemente, Gesendete Objekte, Entwürfe, "
     "Corbeille, Éléments supprimés, Envoyés, Éléments envoyés, Brouillons, Papelera, Elementos eliminados, "
     "Enviados, Elementos enviados, Borradores, Cestino, Posta eliminata, Posta inviata, Bozze, "
     "Lixeira, Itens Excluídos, Itens Enviados, Rascunhos, Prullenbak, Verwijderde items, Verzonden items, Concepten"
 )
+# Old Spam may hold spam or mail about it, and 垃圾箱 is the spam folder in some clients and the bin in others.
+_DOUBTFUL = re.compile("(?<![a-z])(?:junk|spam|trash)(?![a-z])|垃圾|删除|削除|已发送|已传送|送信済|草稿")
 _NOT_JUNK = _names("Ham, Not Spam, Not Junk, No Spam, False Positives")
 _ROOTS = _names("INBOX, Gmail, Google Mail")
 _IGNORED_USES = frozenset(rb"\trash \sent \drafts \all \flagged \important".split())
@@ -55,10 +56,9 @@ def role_of(path: Sequence[str], settings: LearnerSettings, uses: Sequence[Colle
             return "ignored", ""
         if is_named_junk or (name in _JUNK and depth == top):
             inner = names[depth + 1 :]
-            if not (_IGNORED | ignored).isdisjoint(inner) or not _NOT_JUNK.isdisjoint(inner):
+            if not (_IGNORED | _NOT_JUNK | ignored).isdisjoint(inner):
                 return "ignored", ""
             return "junk", category_name(path[depth + 1]) if inner else ""
-        # Projects/Spam may hold spam, or mail about it.
-        if name in _IGNORED or name in _JUNK:
+        if name in _IGNORED or name in _JUNK or (name not in _NOT_JUNK and _DOUBTFUL.search(normalise(path[depth]))):
             return "ignored", ""
     return "kept", ""

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from hamwise.classifier.lesson import LABELS, PASSIVE, Label, Lesson
 from hamwise.classifier.order import interleave
-from hamwise.learner.listing import Change, Listing, Ripening
+from hamwise.learner.listing import Change, Listing
 from hamwise.learner.mailbox import ANSWERED, JUNK, NOT_JUNK, RIPE, SEEN, Folder, Item, Mailbox, Vanished
-from hamwise.learner.meaning import NOTHING_NEW, UNREAD, WAITING, Event, meaning
+from hamwise.learner.meaning import FILED, NOTHING_NEW, UNFILED, UNREAD, WAITING, Event, Known, meaning
 from hamwise.learner.teaching import lesson_from, skip_of
 from hamwise.log import log
 from hamwise.message.reading import NotMail, Site, read_saved
@@ -31,11 +31,13 @@ class Findings:
     lessons: list[Lesson] = field(default_factory=list)
     notes: Notes = field(default_factory=Notes)
     tally: Counter[tuple[str, str, str]] = field(default_factory=Counter)  # user, folder, outcome
+    unreadable: int = 0
 
     def add(self, other: "Findings") -> None:
         self.lessons += other.lessons
         self.notes.add(other.notes)
         self.tally.update(other.tally)
+        self.unreadable += other.unreadable
 
 
 class _Read(NamedTuple):
@@ -48,45 +50,61 @@ class _Read(NamedTuple):
 
 
 class Visit:
-    def __init__(self, store: Store, mailbox: Mailbox, users: int, now: float, findings: Findings) -> None:
-        """`users` is how many share the model. The results are added to `findings`."""
+    def __init__(self, store: Store, mailbox: Mailbox, users: int, now: float) -> None:
+        """`users` is how many share the model."""
         self._store, self._mailbox, self._users, self._now = store, mailbox, users, now
-        self._findings = findings
+        self._grace = store.settings.learner.grace_days * DAY
         self._key = key_of(mailbox.name)
+        self._marks = store.bookkeeping.marks(self._key)  # of the folders that we have yet to meet
+        self._is_first = not self._marks
+        self._findings = Findings()
         self._room: dict[Label, int] = {}
-
-    def run(self, is_thorough: bool = False) -> None:
-        """A thorough visit doesn't wait for a folder's turn to look at its read mail."""
-        marks = self._store.bookkeeping.marks(self._key)
-        self._is_first = not marks
-        listings: dict[Folder, tuple[Listing, float]] = {}
-        for folder in self._mailbox.folders():
-            if folder.role == "ignored":
-                self._count(folder, "never learned from", 0)
-                continue
-            mark = marks.pop(key_of(folder.place), None)
-            is_due = bool(mark and mark.due and (is_thorough or mark.due <= self._now))
-            if mark and mark.version and mark.version == folder.version and not is_due:
-                continue
-            grace = self._store.settings.learner.grace_days * DAY
-            stored = self._store.bookkeeping.listing(self._key, key_of(folder.place))
-            try:
-                listing = Listing(self._mailbox, folder, stored, self._now, Ripening(self._now - grace, is_due))
-            except Vanished:
-                continue
-            due = mark.due if mark and mark.due and not is_due else self._now + min(grace, RIPENING_SECONDS)
-            listings[folder] = listing, due if listing.has_unripe else 0
-
-        unsettled: dict[Folder, list[Item]] = {folder: [] for folder in listings}
-        self._decide(self._read({folder: listing for folder, (listing, _) in listings.items()}, unsettled))
-        for folder, (listing, due) in listings.items():
-            mark = FolderMark("" if unsettled[folder] else folder.version, due)
-            self._findings.notes.listed.append((self._key, key_of(folder.place), mark, listing.pack(unsettled[folder])))
-        self._findings.notes.gone += [(self._key, folder) for folder in marks]
+        self._listings: dict[Folder, Listing] = {}
+        self._unsettled: dict[Folder, list[Item]] = {}
+        self._old_junk: set[Item] = set()
 
     @cached_property
     def _site(self) -> Site:
         return self._store.site()
+
+    def run(self, is_thorough: bool) -> Findings:
+        """A thorough visit doesn't wait for a folder's turn to look at its read mail."""
+        marks = {}
+        for folder in self._mailbox.folders():
+            if folder.role == "ignored":
+                self._count(folder, "never learned from", 0)
+            elif mark := self._list(folder, is_thorough):
+                marks[folder] = mark
+        self._decide(self._read_changes())
+        notes = self._findings.notes
+        for folder, mark in marks.items():
+            unsettled = self._unsettled.get(folder, [])
+            packed = self._listings[folder].pack(unsettled)
+            notes.listed.append(
+                (self._key, key_of(folder.place), FolderMark("", mark.due) if unsettled else mark, packed)
+            )
+        notes.gone += [(self._key, folder) for folder in self._marks]
+        return self._findings
+
+    def _list(self, folder: Folder, is_thorough: bool) -> FolderMark | None:
+        """The folder's next mark, or None if there is nothing to look at."""
+        mark = self._marks.pop(key_of(folder.place), FolderMark("", 0))
+        version = folder.version and f"{folder.version} {folder.role} {folder.category}"
+        is_due = bool(mark.due) and (is_thorough or mark.due <= self._now)
+        if version and version == mark.version and not is_due:
+            return None
+        try:
+            stored = self._store.bookkeeping.listing(self._key, key_of(folder.place))
+            listing = Listing(self._mailbox, folder, stored, self._now)
+            has_unripe = listing.ripen(self._now - self._grace, is_due)
+            if listing.first_look and folder.role == "junk":
+                times = zip(listing.changes, self._mailbox.received(folder, list(listing.changes)), strict=True)
+                self._old_junk |= {item for item, received in times if received < self._now - self._grace}
+        except Vanished:
+            return None
+        self._listings[folder] = listing
+        due = mark.due if mark.due and not is_due else self._now + min(self._grace, RIPENING_SECONDS)
+        return FolderMark(version, due if has_unripe else 0)
 
     def _count(self, folder: Folder, outcome: str, count: int = 1) -> None:
         self._findings.tally[self._mailbox.user, folder.name, outcome] += count
@@ -103,21 +121,21 @@ class Visit:
                 self._room[label] = max(MIN_SHARE, share // SAMPLES_IN_A_CAP) - given
         return self._room[label]
 
-    def _read(self, listings: dict[Folder, Listing], unsettled: dict[Folder, list[Item]]) -> list[_Read]:
-        """Newest first. Mail that can teach nothing, or only more routine ham than we want, is not read at all."""
-        changes = [(folder, change) for folder, listing in listings.items() for change in listing.changes]
-        # Ranks of different folders may not compare, so take each folder's newest in turn, answered mail first.
-        changes.sort(key=lambda pair: (not pair[1].gained & ANSWERED, -pair[1].item.rank))
-        turns: Counter[Folder] = Counter()
-        places = {}
-        for folder, change in changes:
-            turns[folder] += 1
-            places[folder, change] = turns[folder] / len(listings[folder].changes) if folder.role == "kept" else 0
+    def _newest_first(self) -> list[tuple[Folder, Change]]:
+        """Ranks of different folders may not compare, so the folders take turns. Answered mail leads each."""
+        placed = []
+        for folder, listing in self._listings.items():
+            changes = sorted(listing.changes.values(), key=lambda it: (not it.gained & ANSWERED, -it.item.rank))
+            placed += [(turn / len(changes), folder, change) for turn, change in enumerate(changes)]
+        return [(folder, change) for _, folder, change in sorted(placed, key=lambda entry: entry[0])]
+
+    def _read_changes(self) -> list[_Read]:
+        """Mail that can teach nothing, or only more routine ham than we want, is not read at all."""
         found, routine = [], 0
-        for folder, change in sorted(changes, key=places.__getitem__):
-            may_be_a_move = change.gained & (JUNK | NOT_JUNK) or (change.arrived and not self._is_first)
-            if folder.role == "kept" and not may_be_a_move:
-                if not change.gained & (ANSWERED | RIPE):
+        for folder, change in self._newest_first():
+            may_be_a_move = not self._is_first and (change.arrived or change.gained & NOT_JUNK)
+            if folder.role == "kept" and not may_be_a_move and not change.gained & JUNK:
+                if not change.gained & (ANSWERED | RIPE | NOT_JUNK):
                     self._count(folder, WAITING if change.gained & SEEN else UNREAD)
                     continue
                 if routine >= self._room_for("ham"):
@@ -125,56 +143,63 @@ class Visit:
                     continue
                 routine += 1
             try:
-                found.append(self._read_one(folder, change, listings[folder].first_look))
+                found.append(self._read(folder, change))
             except Vanished:
-                unsettled[folder].append(change.item)
+                self._unsettled.setdefault(folder, []).append(change.item)
             except NotMail as error:
-                reason = f"can't be read: {error}"
-                source = f"{folder.name}/{change.item.place}"
+                source, reason = f"{folder.name}/{change.item.place}", f"can't be read: {error}"
                 log(f"{self._mailbox.user}: {source} {reason}")
                 self._count(folder, reason)
+                self._findings.unreadable += 1
                 self._findings.notes.skipped.append(skip_of(self._mailbox.user, source, reason, self._now))
         return found
 
-    def _read_one(self, folder: Folder, change: Change, first_look: bool) -> _Read:
+    def _read(self, folder: Folder, change: Change) -> _Read:
         message = read_saved(self._mailbox.read(folder, change.item), self._site)
-        stamp = message.stamp
+        stamp, first_look = message.stamp, self._listings[folder].first_look
         event = Event(
-            folder.role == "junk",
-            change.arrived,
-            change.gained,
-            first_look,
-            stamp.verdict if stamp else "",
-            message.is_flagged(),
-            bool(folder.category) and not (stamp and stamp.category == folder.category),
+            in_junk=folder.role == "junk",
+            in_inbox=folder.name.upper() == "INBOX",
+            arrived=change.arrived,
+            gained=change.gained,
+            first_look=first_look,
+            renamed=first_look and bool(self._marks),
+            is_old=change.item in self._old_junk,
+            verdict=stamp.verdict if stamp else "",
+            flagged=message.is_flagged(),
+            new_category=bool(folder.category) and not (stamp and stamp.category == folder.category),
         )
         lesson = lesson_from(message, self._mailbox.user, "ham", "kept", self._now)
-        return _Read(folder, event, key_of(lesson.user, lesson.identity.hex(), stamp.delivery if stamp else ""), lesson)
+        delivery = stamp.delivery if stamp else message.header(b"received")  # so that a second one is no move
+        return _Read(folder, event, key_of(lesson.user, lesson.identity.hex(), delivery), lesson)
 
     def _decide(self, found: list[_Read]) -> None:
-        forgotten = {it.key: key_of(it.lesson.user, it.lesson.identity.hex(), FORGOTTEN) for it in found}
-        known = self._store.bookkeeping.sightings([*forgotten, *forgotten.values()]) if found else {}
+        user, notes = self._mailbox.user, self._findings.notes
+        forgotten = {read.key: key_of(user, read.lesson.identity.hex(), FORGOTTEN) for read in found}
+        filing = key_of(user)  # where the last mail that we tagged was delivered
+        known = self._store.bookkeeping.sightings([filing, *forgotten, *forgotten.values()]) if found else {}
+        has_filing_rule = filing in known and known[filing].in_junk
         taught: dict[int, _Read] = {}
         # If two copies turn up at once, the one where delivery would have put it came first.
         for read in sorted(found, key=lambda it: it.event.in_junk != (it.event.verdict == "spam")):
             folder, event, key, lesson = read
             last = known.get(key)
-            outcome = meaning(event, last)
-            is_unasked = not isinstance(outcome, str) and (event.first_look or outcome[1] in PASSIVE)
-            if is_unasked and forgotten[key] in known and (last is None or last.in_junk == event.in_junk):
-                outcome = "forgotten earlier"
+            outcome = meaning(event, Known(last, forgotten[key] in known, has_filing_rule))
             label = last.taught if last else ""
             if isinstance(outcome, str):
                 self._count(folder, outcome)
                 if outcome not in (UNREAD, WAITING, NOTHING_NEW):
-                    self._findings.notes.skipped.append(skip_of(lesson.user, lesson, outcome, self._now))
+                    notes.skipped.append(skip_of(user, lesson, outcome, self._now))
+                if outcome in (FILED, UNFILED) and event.verdict == "spam" and last is None:
+                    notes.seen[filing] = Sighting(event.in_junk, "")
             else:
-                label, lesson.cause = outcome
-                lesson.label, lesson.category = outcome[0], folder.category if label == "spam" else ""
+                lesson.label, lesson.cause = outcome
+                label = lesson.label
+                lesson.category = folder.category if label == "spam" else ""
                 taught[key] = read
-            if last or label or event.in_junk or event.verdict == "spam":
+            if last or label or event.in_junk or event.flagged or event.verdict == "spam":
                 in_junk = last.in_junk if last and not event.arrived else event.in_junk
-                known[key] = self._findings.notes.seen[key] = Sighting(in_junk, label)
+                known[key] = notes.seen[key] = Sighting(in_junk, label)
         self._sample([read for read in found if taught.get(read.key) is read])
 
     def _sample(self, taught: list[_Read]) -> None:
@@ -183,12 +208,8 @@ class Visit:
             offered = Counter(read.lesson.label for read in taught)
             for label, other in zip(LABELS, reversed(LABELS), strict=True):
                 self._room[label] = min(self._room_for(label), max(BALANCE_FLOOR, 2 * offered[other]))
-        ham_senders = {read.lesson.sender for read in taught if read.lesson.label == "ham"}
         lessons = []
         for folder, event, key, lesson in taught:
-            # Some mail of theirs in an old Junk folder is no reason to file all of a correspondent's mail there.
-            if self._is_first and event.in_junk and lesson.label == "spam" and lesson.sender in ham_senders:
-                lesson.cause = "found"
             if self._is_first or lesson.cause in PASSIVE:
                 if self._room_for(lesson.label) <= 0:
                     self._count(folder, BEYOND_SAMPLE)

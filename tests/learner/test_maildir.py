@@ -138,6 +138,75 @@ def test_l5_a_second_delivery_of_junked_mail_is_no_rescue(alice, stamped):
     assert alice.sync() == []
 
 
+def test_l5_a_second_delivery_of_unstamped_mail_is_no_rescue_either(alice):
+    alice.put(b"Received: by mx.example.org id 1\n" + made_up.spam(100), ".Junk")
+    alice.sync()
+    alice.put(b"Received: by mx.example.org id 2\n" + made_up.spam(100))
+    assert alice.sync() == [("spam", "moved")]
+
+
+def test_l10_mail_rescued_before_we_looked_counts_where_a_rule_would_have_filed_it(alice, stamped):
+    alice.box.folder(".Archive")
+    alice.put(stamped["tagged"], ".Junk")
+    alice.sync()
+    alice.put(stamped["tagged again"], ".Archive", "S")
+    assert alice.sync() == [("ham", "moved")]
+
+
+def test_renaming_junk_is_no_rescue(alice, stamped):
+    alice.put(stamped["missed"], ".Junk")
+    alice.put(stamped["tagged"], ".Junk")
+    alice.sync()
+    (alice.box.path / ".Junk").rename(alice.box.path / ".Last year")
+    assert alice.sync() == [("spam", "moved")]
+
+
+def test_a_folder_that_the_admin_names_as_junk_is_read_afresh(alice, stamped, monkeypatch):
+    monkeypatch.setattr(maildir, "SETTLING_SECONDS", 0)
+    alice.put(stamped["missed"], ".Rubbish", "S", days_old=9)
+    assert alice.sync() == [("ham", "kept")]
+    alice.site.configure(f'[learner]\nmaildirs = ["{alice.site.maildirs}"]\njunk_folders = ["Rubbish"]')
+    assert alice.sync() == [("spam", "moved")]
+
+
+def test_what_another_filter_filed_condemns_no_sender_but_a_move_of_it_does(alice):
+    alice.put(made_up.spam(100), ".Spam", days_old=90)
+    alice.put(b"X-Spam: Yes\n" + made_up.spam(101), ".Junk")
+    file = alice.put(b"X-Spam: Yes\n" + made_up.spam(102))
+    assert alice.sync() == [("spam", "found")] * 2
+    alice.move(file, ".Junk")
+    assert alice.sync()[2] == ("spam", "moved")
+
+
+def test_a_clients_own_mark_on_mail_that_nobody_doubted_is_only_routine(alice, stamped):
+    alice.keywords("", "NonJunk")
+    alice.put(stamped["good"], flags="a")
+    alice.put(made_up.ham(101), flags="a")
+    assert alice.sync() == [("ham", "kept")] * 2
+
+
+def test_l7_the_grace_period_runs_from_the_reading(alice, stamped, monkeypatch):
+    file = alice.put(stamped["missed"], days_old=9)
+    alice.sync()
+    alice.move(file, "", "S")
+    assert alice.sync() == alice.sync() == []
+    later = time.time() + 3 * DAY
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert alice.sync() == [("ham", "kept")]
+
+
+def test_behind_a_gateway_a_junked_forgery_spares_the_real_sender(trained):
+    def via(address, raw):
+        return b"Received: from a (unknown [%s]) by gateway.example.org\n" % address + raw
+
+    with trained.serve() as milter:
+        forged = milter.ask(via(b"203.0.113.9", made_up.sly_spam(1)), client="10.0.0.5").message()
+        trained.learn("spam", [forged], "--user", "alice")
+        wait_until(lambda: milter.verdict(via(b"203.0.113.9", made_up.sly_spam(2)), client="10.0.0.5") == "spam")
+        real = made_up.ham(100).replace(b"From: ", b"From: <events@seminars.example.com>\nX-Was: ")
+        assert milter.verdict(via(b"198.51.100.7", real), client="10.0.0.5") == "ham"
+
+
 def test_l6_l7_mail_is_ham_once_answered_or_read_and_kept(alice, stamped, monkeypatch):
     alice.put(made_up.ham(101), days_old=9)
     read = alice.put(stamped["missed"], flags="S")
@@ -191,7 +260,7 @@ def test_l10_a_learner_killed_mid_batch_learns_each_move_once(alice):
         process.kill()
         process.wait()
     assert alice.sync() == [("spam", "moved")] * 1200
-    assert alice.site.store().models.summary().spam == 1240
+    assert alice.site.store().models.summary().position == 80 + 1200
 
 
 @pytest.mark.parametrize(
@@ -200,6 +269,7 @@ def test_l10_a_learner_killed_mid_batch_learns_each_move_once(alice):
         *((name, "junk", "") for name in ("Spam", "Junk E-mail", "Bulk Mail", "Own/Name")),
         *((name, "junk", "") for name in ("垃圾邮件", "垃圾郵件", "INBOX/Junk", "[Gmail]/Spam")),
         *((name, "ignored", "") for name in ("Sent", "INBOX/Drafts", "Deleted Items", "已删除")),
+        *((name, "ignored", "") for name in ("已刪除的郵件", "Old Spam", "Junk 2026", "垃圾箱", "送信済みアイテム")),
         *((name, "ignored", "") for name in ("Trash/Junk", "Work/Spam", "Junk/Not spam")),
         *((name, "kept", "") for name in ("INBOX", "Archive/2026", "Junkers", "Own")),
         ("Junk/Fraud", "junk", "fraud"),
@@ -223,7 +293,7 @@ def test_l11_both_layouts_and_encoded_names_are_read(alice):
     ]
     for seed, folder in enumerate(folders):
         alice.put(made_up.spam(100 + seed), folder, "RS", days_old=9)
-    assert alice.sync() == [("spam", "moved")] * 5
+    assert alice.sync() == [("spam", "found")] * 5
     assert sorted(it.category for it in alice.lessons) == ["", "", "", "fraud", "gambling"]
 
 
