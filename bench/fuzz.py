@@ -13,7 +13,7 @@ import atheris
 
 with atheris.instrument_imports(include=["hamwise"]):
     from hamwise.classifier.evidence import strongest_evidence
-    from hamwise.classifier.list_values import parse_file
+    from hamwise.classifier.list_files import ListFile
     from hamwise.classifier.lists import CONTACT_KINDS, Lists
     from hamwise.errors import HamwiseError
     from hamwise.message.excerpt import Excerpt, take_excerpt
@@ -87,7 +87,7 @@ def check(data):
             strongest_evidence(MODEL, excerpt)
     with contextlib.suppress(HamwiseError):
         kind = (None, "sender", "domain", "client", *CONTACT_KINDS)[len(data) % 10]
-        list(parse_file("list", data[-300:].decode(errors="ignore"), "block", kind, lambda _: None))
+        list(ListFile("list", data[-300:].decode(errors="ignore"), "block", kind).values(lambda _: None))
 
 
 atheris.Setup(sys.argv, check)

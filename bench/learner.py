@@ -112,7 +112,10 @@ class _SimulatedMailbox:
 
 
 def year(corpus, users=500):
-    """Every week each user gets 10 ham and 7 spam, junks the missed spam and reads the ham. Junk empties in 30 days."""
+    """Every week each user reads 10 ham and gets 7 spam, which end in Junk for 30 days.
+
+    Two of the seven bypass the filter and are junked by hand, so that the cap on spam is reached within the year.
+    """
     corpus, rng, start = Corpus(corpus), random.Random(1), time.time()
     pools = {"spam": [], "ham": []}
     for (label, _), raw in zip(corpus.entries, corpus.mail(), strict=True):
@@ -129,12 +132,11 @@ def year(corpus, users=500):
                 box.day = week
                 box.mail["junk"] = {item: it for item, it in box.mail["junk"].items() if item.rank > now - 30 * DAY}
                 for number, label in enumerate(["ham"] * 10 + ["spam"] * 7):
-                    # The corpus is stretched over the year, and a new Message-ID makes each copy another message.
-                    raw = pools[label][int((week + rng.random()) / 53 * len(pools[label]))]
+                    raw = rng.choice(pools[label])  # a new Message-ID makes it another message
                     header = b"Message-ID: <%d.%d@%s>\n" % (week, number, box.user.encode())
                     fields, body = split_message(header + raw)
                     answer = filter_.answer(Transaction("", "", fields=fields, chunks=[body]), model, lists)
-                    header = b"X-Hamwise: %s\n" % answer.added[0][1].encode() + header
+                    header = b"X-Hamwise: %s\n" % answer.added[0][1].encode() * (number < 15) + header
                     item = Item(f"{week}.{number}", int(now - 3 * DAY), SEEN, "")
                     box.mail["junk" if label == "spam" else "kept"][item] = header, raw
             learner.catch_up(learner.maildirs.values(), now)

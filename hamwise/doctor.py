@@ -4,6 +4,7 @@ import os
 import pwd
 import shutil
 import subprocess
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -15,10 +16,12 @@ from hamwise.learner.imap import IMAP_ERRORS, ImapMailbox
 from hamwise.learner.learner import Learner
 from hamwise.learner.mailbox import Vanished
 from hamwise.learner.maildir import Maildir
+from hamwise.learner.meaning import FILED, UNFILED
 from hamwise.message.reading import Site, read_saved
 from hamwise.milter.address import Address
 from hamwise.milter.client import Connection, ask
 from hamwise.milter.filtering import Filter
+from hamwise.storage.ledger import Selection
 from hamwise.storage.reports import latest_report
 from hamwise.storage.store import Store
 
@@ -115,7 +118,7 @@ class Doctor:
             raise _Note("the milter has no account of its own, so it can read excerpts; see docs/installing.md")
         fix = "run `systemd-tmpfiles --create` with the shipped hamwise.tmpfiles"
         for path, mode in (store.spool, os.W_OK | os.X_OK), (model or store.cache, os.R_OK):
-            if not _may(milter, path, mode):
+            if path.exists() and not _may(milter, path, mode):
                 raise HamwiseError(f"{milter.pw_name}, the milter, can't use {path}; {fix}")
         if ledger and _may(milter, ledger, os.R_OK):
             raise HamwiseError(f"{milter.pw_name}, the milter, can read users' mail in {ledger}; chmod it to 600")
@@ -165,7 +168,10 @@ class Doctor:
             raise HamwiseError(text) if self._has_sources() else _Note(text)
         if problems := learner_problems(report):
             raise HamwiseError(problems[0])
-        return "it runs, and writes to this database"
+        recent = [skip.reason for skip in self._store.bookkeeping.skips(Selection(), newest=100)]
+        if UNFILED in recent and FILED not in recent:
+            raise _Note("tagged mail stays in the Inbox; have Dovecot deliver it, as docs/installing.md shows")
+        return f"it reported to this database {time.time() - report.time:.0f} s ago"
 
     def _check_mailboxes(self) -> str:
         if not self._has_sources():
@@ -174,11 +180,15 @@ class Doctor:
         learner.discover()
         mailboxes: list[Maildir | ImapMailbox] = [*learner.accounts, *learner.maildirs.values()]
         if not mailboxes:
-            raise HamwiseError(f"no folder matches {' or '.join(self._settings.learner.maildirs)}; mend the pattern")
+            patterns = " or ".join(self._settings.learner.maildirs)
+            raise HamwiseError(f"no folder matches {patterns}; mend the pattern, or deliver a first message")
+        report = latest_report(self._store.models.database)
+        if report and not self._settings.database and report.mailboxes < len(mailboxes):
+            raise HamwiseError(f"the learner sees {report.mailboxes} of {len(mailboxes)}; give it access, or reload it")
         checked = mailboxes[:: 1 + len(mailboxes) // MAX_CHECKED_MAILBOXES]
         with_junk = sum(map(_has_junk, checked))
         if not with_junk:
-            raise HamwiseError("none has a Junk folder; see `hamwise deploy dovecot-2.3.conf`, or set junk_folders")
+            raise HamwiseError("none has a Junk folder yet; open Junk once in a mail client, or set junk_folders")
         return f"{len(checked)} of {len(mailboxes)} checked and readable, {with_junk} with a Junk folder"
 
 

@@ -15,7 +15,7 @@ def describe(error: BaseException) -> str:
         NotADirectoryError: "check the name",
         IsADirectoryError: "name a file",
         FileExistsError: "choose another name",
-        PermissionError: "run as an account that may use it",
+        PermissionError: "use sudo, or an account that may use it",
     }
     place = f"{error.filename}: " if error.filename else ""
     return f"{place}{error.strerror.lower()}; {remedies.get(type(error), 'mend that and try again')}"

@@ -31,6 +31,8 @@ class Status(msgspec.Struct):
 def learner_problems(report: LearnerReport | None) -> list[str]:
     if report is None:
         return []
+    if report.has_stopped:
+        return ["the learner was stopped; start hamwise-learner"]
     if (silence := time.time() - report.time) > SILENT_SECONDS:
         return [f"the learner has been silent for {silence / 60:.0f} minutes; start hamwise-learner, or see its log"]
     problems = []
@@ -56,8 +58,7 @@ def status_of(store: Store) -> Status:
         status.spam, status.ham = (counts.get(label, 0) for label in LABELS)
         summary = store.models.load().summary  # all of it, so that damage shows
         report = latest_report(store.models.database)
-        if summary.position and summary.secret and not store.ledger.database.exists():
-            raise HamwiseError(f"{store.ledger.database.name} is gone; run `hamwise restore`")
+        store.check_ledger_is_there()
         if counts and not store.models.database.exists():
             raise HamwiseError(f"{store.models.database.name} is gone; run `hamwise rebuild`")
     except (HamwiseError, OSError) as error:

@@ -5,7 +5,8 @@ import re
 from hamwise.errors import HamwiseError
 from hamwise.settings import UserSettings, read_text
 
-_CONTINUATION = re.compile(r"\n[ \t]+(?=\S)")
+_CONTINUATION = re.compile(r"\n\s*[ \t](?=\S)")
+_MAP_TYPE = re.compile("^(?:hash|btree|lmdb|cdb|texthash):")  # as main.cf names the file; we read its source
 _COMMENT = re.compile(r"(?:^|[ \t])#.*", re.MULTILINE)
 _ENTRY = re.compile(r'\s*"?([^\s:"]+)"?\s*[:\s](.*\S)\s*')
 _NOT_A_USER = re.compile(r'"[|/][^"]*"|(?:[|/]|:include:)[^,]*')
@@ -16,7 +17,7 @@ class Users:
         self._tag = re.compile(f"(?<=.)[{re.escape(settings.delimiters)}][^@]*") if settings.delimiters else None
         self._aliases: dict[str, list[str]] = {}
         for path in settings.aliases:
-            self._aliases = _read_aliases(path) | self._aliases
+            self._aliases = _read_aliases(_MAP_TYPE.sub("", path)) | self._aliases
 
     def _untagged(self, address: str) -> str:
         local, at, domain = address.partition("@")

@@ -35,7 +35,7 @@ need_venv() {
     [ -x .venv/bin/pip ] || "${PYTHON:-python3}" -m venv .venv
     if ! cmp -s pyproject.toml ".venv/installed-$1"; then
         echo "Installing Python packages into .venv"
-        .venv/bin/pip install --quiet --editable ".[$1]"
+        .venv/bin/pip install --quiet --use-pep517 --editable ".[$1]"
         cp pyproject.toml ".venv/installed-$1"
     fi
 }

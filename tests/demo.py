@@ -47,6 +47,7 @@ def main(folder):
 
             print("\n5. The next of its kind is caught.")
             show(mta.send(made_up.sly_spam(2)))
+            print("   because", milter.log().splitlines()[-1].partition(" because ")[2] or "of its score")
 
 
 if __name__ == "__main__":

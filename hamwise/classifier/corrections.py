@@ -23,7 +23,7 @@ def corrections_by(lesson: Lesson, excerpt: Excerpt) -> dict[int, int]:
     is_spam = lesson.label == "spam"
     # One bad post says nothing about a list that anyone can post to.
     is_discussion = b"mailto:" in dict(excerpt.fields).get(b"list-post", b"")
-    origins = excerpt.envelope.origins() or [_UNKNOWN_ORIGIN] * is_spam
+    origins = excerpt.envelope.origins(excerpt.route) or [_UNKNOWN_ORIGIN] * is_spam
     keys = _keys((lesson.user,), excerpt, origins, not (is_spam and is_discussion))
     return dict.fromkeys(keys, lesson.id if is_spam else -lesson.id)
 
@@ -31,5 +31,7 @@ def corrections_by(lesson: Lesson, excerpt: Excerpt) -> dict[int, int]:
 def corrected_label(corrections: Facts, user_names: tuple[str, ...], excerpt: Excerpt) -> Label | None:
     if not corrections:
         return None
-    lesson = corrections.latest(_keys(user_names, excerpt, [*excerpt.envelope.origins(), _UNKNOWN_ORIGIN], True))
+    lesson = corrections.latest(
+        _keys(user_names, excerpt, [*excerpt.envelope.origins(excerpt.route), _UNKNOWN_ORIGIN], True)
+    )
     return "spam" if lesson > 0 else "ham" if lesson else None

@@ -23,6 +23,7 @@ from hamwise.users import Users, names_of
 Verdict = Literal["ham", "untrained", "unsure", "spam"]  # mildest first
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 ACTIONS: tuple[Action, ...] = get_args(Action)
+WARINESS = 4
 MAX_USERS = 2000  # behind one message's recipients; past that, nobody's own lists or corrections condemn it
 
 _Ruling = tuple[Verdict, Action, str]  # and the reason
@@ -95,13 +96,18 @@ class Judge:
         budget = model.summary.ham_scores.threshold(one_in) if one_in else math.inf
         is_censored = self._actions.reject or self._actions.quarantine
         exposure = 0.0 if is_censored else SPARED_SHARE if budget < math.inf else 1.0
-        if score < self._spam:
+        if score < self._spam + _wariness(model.summary.spam, model.summary.ham):
             return "unsure" if score > self._unsure else "ham", "accept", exposure
         if category in self._category_actions:
             return "spam", self._category_actions[category], exposure
         if score > budget and random.random() >= SPARED_SHARE:
             return "spam", "reject", exposure
         return "spam", next((action for action, least in self._thresholds if score >= least), "tag"), exposure
+
+
+def _wariness(spam: int, ham: int) -> float:
+    """A model that has seen much spam and little ham takes any unfamiliar mail for spam, so it must score higher."""
+    return WARINESS * max(0.0, math.log((spam + 1) / (ham + 1))) / (ham + 5)
 
 
 def _corrected(is_spam: bool, common: _Ruling) -> _Ruling:

@@ -62,7 +62,7 @@ def add_to_bloom(bloom: NDArray[np.uint8], keys: Iterable[Key]) -> None:
 
 def _suffixes(host: str) -> list[str]:
     labels = ascii_host(host[-253:]).split(".")[-8:]
-    return [".".join(labels[start:]) for start in range(len(labels) - 1)]
+    return [".".join(labels[start:]) for start in range(len(labels))]
 
 
 @dataclass

@@ -3,7 +3,7 @@
 from hamwise.errors import HamwiseError
 from hamwise.message.charsets import decode_header
 from hamwise.message.mime import MAX_FIELD_BYTES
-from hamwise.message.normalise import condense
+from hamwise.message.normalise import condense, normalise
 from hamwise.message.reading import Message
 from hamwise.settings import Rule
 
@@ -36,7 +36,9 @@ class Rules:
         searched: dict[str, list[bytes]] = {}
         for rule, pattern in self._compiled:
             if rule.header not in searched:
-                searched[rule.header] = [value.encode() for value in _values(message, rule.header.lower().rstrip(":"))]
+                values = _values(message, rule.header.lower().rstrip(":"))
+                values += [normalise(value) for value in values if not value.isascii()]
+                searched[rule.header] = [value.encode() for value in values]
             if any(pattern.search(value) for value in searched[rule.header]):
                 found.append(rule)
         return found

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from hamwise.cli.compare_arguments import add_compare_arguments
 
@@ -16,6 +16,21 @@ _Command = Callable[[str, str, str], argparse.ArgumentParser]
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {' '.join(message.split())}; see `{self.prog} --help`\n")
+
+
+class _CommandParser(_Parser):
+    """Takes options anywhere among the other arguments, as in `learn spam --user alice FILE`."""
+
+    _is_parsing = False
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        if self._is_parsing:  # the intermixed parser calls back
+            return super().parse_known_args(args, namespace)
+        self._is_parsing = True
+        try:
+            return self.parse_known_intermixed_args(args, namespace)
+        finally:
+            self._is_parsing = False
 
 
 def _date(text: str) -> int:
@@ -51,7 +66,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="hamwise", description="A spam filter that learns as users move their mail.")
     _add_places(parser, None)
     parser.set_defaults(listen=None, workers=None, maildir=None)  # these override settings, where a command has them
-    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    commands = parser.add_subparsers(metavar="COMMAND", required=True, parser_class=_CommandParser)
 
     def command(name: str, run: str, purpose: str) -> argparse.ArgumentParser:
         subparser = commands.add_parser(name, help=purpose, description=purpose)

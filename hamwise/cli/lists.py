@@ -5,7 +5,8 @@ from argparse import Namespace
 from collections import deque
 from collections.abc import Iterator
 
-from hamwise.classifier.list_values import Value, parse_file, parse_value
+from hamwise.classifier.list_files import ListFile
+from hamwise.classifier.list_values import Value, parse_value
 from hamwise.classifier.lists import Entry
 from hamwise.cli.common import settings_from, user_from
 from hamwise.errors import HamwiseError
@@ -25,12 +26,11 @@ def _typed(text: str, kind: str | None) -> Value:
 def _imported(arguments: Namespace) -> Iterator[Value]:
     """Each file is checked whole before anything is stored."""
     texts = {name: sys.stdin.read() if name == "-" else read_text(name) for name in arguments.values}
-    for name, text in texts.items():
-        deque(with_progress(parse_file(name, text, arguments.side, arguments.kind, log), None, "checking"), 0)
-    for name, text in texts.items():
-        yield from with_progress(
-            parse_file(name, text, arguments.side, arguments.kind, lambda _: None), None, "storing"
-        )
+    files = [ListFile(name, text, arguments.side, arguments.kind) for name, text in texts.items()]
+    for file in files:
+        deque(with_progress(file.values(log), None, "checking"), 0)
+    for file in files:
+        yield from with_progress(file.values(lambda _: None), None, "storing")
 
 
 def lists(arguments: Namespace) -> None:

@@ -1,7 +1,6 @@
 """`watch`."""
 
 import signal
-import sys
 import tempfile
 from argparse import Namespace
 
@@ -31,14 +30,18 @@ def watch(arguments: Namespace) -> int:
 
 def _run_once(learner: Learner, is_dry_run: bool) -> int:
     learner.run_once()
-    if learner.store.settings.learner.maildirs and not learner.maildirs:
-        log(f"no folder matches {' or '.join(learner.store.settings.learner.maildirs)}; check the pattern")
+    settings = learner.store.settings.learner
+    if settings.maildirs and not learner.maildirs:
+        problem = f"no folder matches {' or '.join(settings.maildirs)}; check the pattern"
+        if not (learner.accounts or settings.report_spam or settings.report_ham):
+            raise HamwiseError(problem)
+        log(problem)
     if is_dry_run:
         for (user, folder, outcome), count in sorted(learner.tally.items()):
             print(f"{plain(user)}\t{plain(folder)}\t{count or '-'}\t{plain(outcome)}")
     else:
-        unreadable = sum(count for (*_, outcome), count in learner.tally.items() if "can't be read" in outcome)
-        print(f"{learner.report.lessons} learned, {unreadable} unreadable, {len(learner.failures)} mailboxes failed")
+        failed = len(learner.failures)
+        print(f"{learner.report.lessons} learned, {learner.unreadable} unreadable, {failed} mailboxes failed")
     # One failing account among many is logged, and is no failure of the run.
     return int(bool(learner.failures) and len(learner.failures) == len(learner.maildirs) + len(learner.accounts))
 
@@ -47,7 +50,6 @@ def _run_daemon(arguments: Namespace, learner: Learner) -> None:
     signals: list[int] = []
     for number in signal.SIGTERM, signal.SIGINT, signal.SIGHUP:
         signal.signal(number, lambda number, _: signals.append(number))
-    places = [f"--{name}={getattr(arguments, name)}" for name in ("config", "state") if getattr(arguments, name)]
     successors = [learner]
 
     def should_stop() -> bool:
@@ -64,6 +66,6 @@ def _run_daemon(arguments: Namespace, learner: Learner) -> None:
 
     while successors and not set(signals) - {signal.SIGHUP}:
         learner = successors.pop()
-        Daemon(learner, [sys.executable, "-P", "-m", "hamwise", *places, "rebuild"]).run(should_stop)
+        Daemon(learner).run(should_stop)
         learner.store.close()
     log("stopped")

@@ -84,4 +84,6 @@ class Scores:
                     results.append((label, float(text)))
             except ValueError:
                 raise HamwiseError(f"{path}, line {number}: expected 'spam SCORE' or 'ham SCORE'") from None
+        if not results:
+            raise HamwiseError(f"{path} holds no scores; write it with `hamwise evaluate --scores`")
         return Scores.of(results)

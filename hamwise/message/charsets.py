@@ -16,7 +16,7 @@ _MAIL_LABELS = {
 _WIDER_CODECS = {"gbk": "gb18030", "iso-2022-jp": "iso2022_jp_ext", "replacement": "utf-8"}
 
 _ENCODED_WORD = rb"=\?([^?\s]{1,64})\?([bBqQ])\?([^?]*+)\?="
-_ENCODED_RUN = re.compile(rb"(%s(?:\s*+%s)*+)" % ((re.sub(rb"[()]", b"", _ENCODED_WORD),) * 2))
+_ENCODED_RUN = re.compile(rb"(%s(?>\s*+%s)*+)" % ((re.sub(rb"[()]", b"", _ENCODED_WORD),) * 2))
 _NOT_BASE64 = bytes(byte for byte in range(256) if not (bytes([byte]).isalnum() or byte in b"+/="))
 _FOOTER = re.compile(rb"^(?:[-_*]{2}|[ \t]*+(?![A-Za-z0-9+/]++=|[A-Za-z0-9+/]{40})\S++ ++\S)", re.MULTILINE)
 _MAX_PADDED_PIECES = 20_000

@@ -7,7 +7,7 @@ MAX_OF_A_KIND = 50
 
 Entity = tuple[str, str]  # kind and value
 
-_HOST = re.compile(r"(?:[a-z][a-z0-9+.-]{0,20}+:[/\\]++|//)?(?:[^/\\?#@\s]*+@)*+([\w.%-]*+)")
+_HOST = re.compile(r"(?:[a-z][a-z0-9+.-]{0,20}+:[/\\]++|//)?(?>[^/\\?#@\s]*+@)*+([\w.%-]*+)")
 _SECOND_LEVELS = frozenset({"ac", "co", "com", "edu", "go", "gov", "ne", "net", "or", "org"})
 
 # Each starts with a literal or a small set, which the regex engine finds many times faster than a choice of words.
@@ -15,8 +15,8 @@ _URL = re.compile(r"://(?:(?<=http://)|(?<=https://)|(?<=ftp://))([!#-;=?-~]{3,2
 _WWW = re.compile(r"www\.(?<![/a-z0-9.]www\.)[a-z0-9-]++\.[!#-;=?-~]{2,200}+")
 _ADDRESS_END = re.compile(r"@(?:[a-z0-9-]{1,63}+\.)+[a-z]{2,24}+")
 _ADDRESS_START_REVERSED = re.compile(r"[a-z0-9._+=-]{1,64}+")
-_LONG_NUMBER = re.compile(r"[0-9](?:[0-9]|[-. ](?=[0-9])|\) ?(?=[0-9])){8,200}+")
-_FRACTION = r"(?:[,.][0-9]{2,3}+){0,4}+(?:\.[0-9])?"
+_LONG_NUMBER = re.compile(r"[0-9](?>[0-9]|[-. ](?=[0-9])|\) ?(?=[0-9])){8,200}+")
+_FRACTION = r"(?>[,.][0-9]{2,3}+){0,4}+(?:\.[0-9])?"
 _MONEY_BEFORE = {
     sign: re.compile(f"{re.escape(sign)} ?([0-9]{{1,12}}+{_FRACTION})") for sign in ("$", "€", "£", "¥", "usd", "rmb")
 }
@@ -43,8 +43,8 @@ def host_of(url: str) -> str:
     return match[1].strip(".").removeprefix("www.") if match else ""
 
 
-def site_of(host: str) -> str:
-    """Roughly the registered domain: example.com for a.example.com, example.com.cn for a.example.com.cn."""
+def registered_domain(host: str) -> str:
+    """Roughly: example.com for a.example.com, example.com.cn for a.example.com.cn."""
     labels = host.split(".")
     if labels[-1].isdigit():
         return host

@@ -6,13 +6,14 @@ from functools import lru_cache
 
 import msgspec
 
-from hamwise.message.entities import site_of
+from hamwise.message.entities import registered_domain
 from hamwise.message.mime import MAX_FIELD_BYTES, Fields
 
 _NOT_IN_HOST = re.compile(r"[^a-z0-9._-]")
 _CLIENT = re.compile(rb"(?:\((?:[\w.-]{1,64}@)?([\w.-]{1,100}+)\s++)?\[(?:IPv6:)?([0-9a-fA-F:.]{3,45})\]")
+_PRIVATE = re.compile(r"10\.|192\.168\.|172\.(?:1[6-9]|2\d|3[01])\.|f[cd]..:")
 _LOCAL_HOP = re.compile(rb"\[(?:127\.0\.0\.1|(?:IPv6:)?::1)\]|with LMTP|from userid|\(fetchmail")
-_COMMENT_OR_QUOTE = re.compile(rb'"(?:[^"\\]|\\.)*+"|\((?:[^()\\]|\\.)*+\)')
+_COMMENT_OR_QUOTE = re.compile(rb'"(?>[^"\\]|\\.)*+"|\((?>[^()\\]|\\.)*+\)')
 _PASS = re.compile(
     rb"\s*(?:dmarc=pass\s.*?header\.from|dkim=pass\s.*?header\.[di]|spf=pass\s.*?smtp\.mailfrom)"
     rb"=(?:\S*@)?([\w.-]+)(?:\s|$)",
@@ -34,14 +35,22 @@ class Envelope(msgspec.Struct, array_like=True, frozen=True):
         except ValueError:
             return ""
 
-    def origins(self) -> list[str]:
+    def origins(self, route: bytes) -> list[str]:
         """What mail from the same source shares, and a forger of From can't simply copy."""
+        source = self
+        for hop in route.splitlines() if _PRIVATE.match(self.client) else ():
+            # The site's own gateway hands over all mail, and its Received field tells where each came from.
+            if (behind := _client_in(hop, self.domain)) and not _PRIVATE.match(behind.client):
+                source = behind
+                break
         found = ["authenticated"] if self.authenticated else []
-        if self.host:
-            found.append(f"{site_of(self.domain)} via {site_of(self.host)}")
-        if self.client:
-            found.append(f"{site_of(self.domain)} via {self.network()}")
-        return found
+        places = registered_domain(source.host), source.network()
+        return found + [f"{registered_domain(self.domain)} via {place}" for place in places if place]
+
+
+def _client_in(hop: bytes, domain: str) -> Envelope | None:
+    match = _CLIENT.search(hop[:400].partition(b"by ")[0])
+    return Envelope(match[2].decode().lower(), clean_host((match[1] or b"").decode()), domain) if match else None
 
 
 @lru_cache(maxsize=1024)
@@ -57,10 +66,10 @@ def domain_of(address: bytes) -> str:
 def from_received(received: list[bytes], return_path: bytes) -> tuple[Envelope, list[bytes]]:
     """The envelope that the site's own Received fields record, and the fields below them, which a milter sees."""
     received = without_local_hops(received)
-    if received and (match := _CLIENT.search(received[0][:400].partition(b"by ")[0])):
-        host = clean_host((match[1] or b"").decode())
-        return Envelope(match[2].decode().lower(), host, domain_of(return_path)), received[1:]
-    return Envelope(domain=domain_of(return_path)), received
+    domain = domain_of(return_path)
+    if received and (envelope := _client_in(received[0], domain)):
+        return envelope, received[1:]
+    return Envelope(domain=domain), received
 
 
 def without_local_hops(received: list[bytes]) -> list[bytes]:

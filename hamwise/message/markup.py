@@ -1,7 +1,8 @@
 """What a reader sees of an HTML part, where its links lead, and the tricks that it plays.
 
 Patterns that never backtrack do the work, on UTF-8 bytes. An HTML5 parser is slower, and takes quadratic time on
-deep nesting, which the sender controls.
+deep nesting, which the sender controls. A group that repeats possessively must be atomic, here and everywhere:
+Python before 3.11.5, as in Debian 12, otherwise keeps what its last, failed round consumed.
 """
 
 import html
@@ -11,29 +12,29 @@ from itertools import islice
 
 import msgspec
 
-from hamwise.message.entities import host_of, site_of
+from hamwise.message.entities import host_of, registered_domain
 
 MAX_LINKS = 200
 MAX_STEPS = 20_000  # styles and tags examined in the search for hidden text; past that, text counts as visible
 
 _UNSHOWN = re.compile(
-    rb"<(?:!--(?:-?>|(?:[^-]++|-(?!-!?>))*+(?:--!?>)?)|(?=[sStT][tTcCiI])(?i:(style|script|title)\b"
-    rb"((?:[^<]++|<(?!/\1))*+)))"
+    rb"<(?:!--(?:-?>|(?>[^-]++|-(?!-!?>))*+(?:--!?>)?)|(?=[sStT][tTcCiI])(?i:(style|script|title)\b"
+    rb"((?>[^<]++|<(?!/\1))*+)))"
 )
 _COMMENT_IN_WORD = re.compile(rb"<!--(?<=[\w\x80-\xff]<!--)[^>]{0,200}+>[\w\x80-\xff]")
 # It swallows the tags that follow too, so that a run of them costs one replacement.
 _BLOCK_TAGS = re.compile(
     rb"</?(?:p|div|br|t[rdh]|table|li|[uod]l|d[dt]|h[1-6r]|blockquote|pre|center|section|option)\b[^>]*+>?"
-    rb"(?:\s*+<[a-z/][^>]*+>?)*+",
+    rb"(?>\s*+<[a-z/][^>]*+>?)*+",
     re.IGNORECASE,
 )
 _TAG = re.compile(rb"<[a-zA-Z/!?][^>]*+>?")
 _TAG_NAME = re.compile(rb"<(/?)([a-z][a-z0-9]*+)")
 _VOID_TAGS = frozenset(b"area br col hr img input link meta wbr".split())
 _LINK = re.compile(
-    rb"""<(a|area|img|form|iframe)\s(?:(?!href|src|action)[^\s<>]*+\s){0,100}+(?:href|src|action)\s*+=\s*+["']?\s*+"""
+    rb"""<(a|area|img|form|iframe)\s(?>(?!href|src|action)[^\s<>]*+\s){0,100}+(?:href|src|action)\s*+=\s*+["']?\s*+"""
     rb"""([^"'\s<>]++)[^<>]*+>"""
-    rb"(?=(?:<[^/<>]{1,200}+>){0,4}+\s*+((?:https?://|www\.)[^\s<]++|[\w.-]{1,80}\.(?:com|net|org|cn)\b[^\s<]*+)\s*+<|)"
+    rb"(?=(?><[^/<>]{1,200}+>){0,4}+\s*+((?:https?://|www\.)[^\s<]++|[\w.-]{1,80}\.(?:com|net|org|cn)\b[^\s<]*+)\s*+<|)"
 )
 _ENTITY = re.compile(r"(&#?\w{1,32}+;?)")
 
@@ -73,7 +74,12 @@ def read_html(source: str) -> Page:
     for tag, target, claim in _LINK.findall(shown.lower())[:MAX_LINKS]:
         link = target[:300].decode(errors="ignore")
         links.append(link := _unescape(link) if "&#" in link else link.replace("&amp;", "&"))
-        if claim and tag == b"a" and "//" in link and site_of(host_of(claim.decode())) != site_of(host_of(link)):
+        if (
+            claim
+            and tag == b"a"
+            and "//" in link
+            and registered_domain(host_of(claim.decode())) != registered_domain(host_of(link))
+        ):
             tricks.add("link text names another host")
     text = _unescape(_TAG.sub(b"", _BLOCK_TAGS.sub(b"\n", shown)).replace(b"&nbsp;", b" ").decode())
     return Page(text, links, tricks, b"".join(_TAG.findall(shown, 0, 1500)))

@@ -27,12 +27,12 @@ MAX_ENCODED_DEPTH = 3  # attached messages that must be decoded before they can 
 MESSAGE_KINDS = ("message/rfc822", "message/global")
 
 # As in Postfix, the header ends at the first line that is no field.
-_HEADER = re.compile(rb"((?:(?!--)[!-9;-~]++[ \t]*+:.*+(?:\n[ \t].*+)*+\n?){0,%d}+)\n?" % MAX_FIELDS)
-_SAVED_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:>?From (?![ \t]*:).*+\n)*+" + _HEADER.pattern)
-_FIELD = re.compile(rb"([!-9;-~]++)[ \t]*+:[ \t]*+(.*+(?:\n[ \t].*+)*+)\n?")
+_HEADER = re.compile(rb"((?>(?!--)[!-9;-~]++[ \t]*+:.*+(?>\n[ \t].*+)*+\n?){0,%d}+)\n?" % MAX_FIELDS)
+_SAVED_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?>>?From (?![ \t]*:).*+\n)*+" + _HEADER.pattern)
+_FIELD = re.compile(rb"([!-9;-~]++)[ \t]*+:[ \t]*+(.*+(?>\n[ \t].*+)*+)\n?")
 _DASHED_LINE = re.compile(rb"\n--(.*+)")
 _KIND = re.compile(rb"\s*+([\w.+-]{1,40}/[\w.+-]{1,80})")
-_PARAMETER = re.compile(rb'[;\s]([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:"((?:[^"\\]++|\\.)*+)"?|([^;\s]*+))')
+_PARAMETER = re.compile(rb'[;\s]([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:"((?>[^"\\]++|\\.)*+)"?|([^;\s]*+))')
 
 
 class Form(NamedTuple):

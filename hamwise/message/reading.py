@@ -15,7 +15,7 @@ from hamwise.message.stamp import Stamp, read_stamp
 MAX_MESSAGE_BYTES = 64 << 20
 
 _ANY_FILTERS_TAG = re.compile(r"[\[{(*][\[{(*]{0,4} ?(?i:spam\??|垃圾邮件)[ :\d.]{0,8}[\]})*]{1,5}:? ?")
-_NOT_THE_ADDRESS = re.compile(rb'"(?:[^"\\]|\\.)*+"(?!@)|\([^()]*+\)')
+_NOT_THE_ADDRESS = re.compile(rb'"(?>[^"\\]|\\.)*+"(?!@)|\([^()]*+\)')
 _WHITE_SPACE = b" \t\r\n"
 _ANGLED = re.compile(rb"<([^<>]*+)>")
 _WHAT_MAIL_HAS = frozenset(

@@ -14,7 +14,7 @@ _FLAGS = {
     b"L": (0x20, 0x80), b"N": (0x40, 0x40000), b"B": (0x10, 0x80000), b"E": (0, 0), b"D": (0, -1),
 }  # fmt: skip
 _OFFER = struct.pack(">III", 6, 0x1FF, 0xFFBFF)  # version 6, every action, and every option that we honour
-_FIELD = re.compile(rb"([!-9;-~]++)[ \t]*+: ?(.*+(?:\n[ \t].*+)*+)\n?")
+_FIELD = re.compile(rb"([!-9;-~]++)[ \t]*+: ?(.*+(?>\n[ \t].*+)*+)\n?")
 _CHUNK = 65_535
 _ACTIONS = {b"a": "accept", b"c": "accept", b"r": "reject", b"t": "defer", b"d": "discard"}
 

@@ -67,7 +67,8 @@ class Server:
             milter.opensocket(True)
         except (OSError, milter.error) as error:
             cause = str(getattr(error, "strerror", None) or error).lower()
-            raise HamwiseError(f"can't listen on {self._address}: {cause}; free it, or choose another socket") from None
+            remedy = "make its folder" if isinstance(error, FileNotFoundError) else "free it, or choose another socket"
+            raise HamwiseError(f"can't listen on {self._address}: {cause}; {remedy}") from None
         finally:
             os.umask(umask)
         # libmilter keeps its socket to itself, so look for it among our descriptors.

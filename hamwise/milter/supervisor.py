@@ -24,6 +24,7 @@ from hamwise.milter.follower import Follower
 from hamwise.milter.libmilter import Server
 from hamwise.milter.sharing import send
 from hamwise.milter.worker import Trouble, Worker
+from hamwise.notify import notify_ready
 from hamwise.settings import Settings
 
 POLL_SECONDS = 0.2
@@ -72,6 +73,7 @@ class Supervisor:
                 self._start(post)
             summary = self._follower.model.summary
             log(f"listening on {self._address}: {len(self._posts)} workers, {summary.spam} spam, {summary.ham} ham")
+            notify_ready()
             while not set(self._signals) - {signal.SIGHUP}:
                 if self._signals:
                     self._signals.remove(signal.SIGHUP)

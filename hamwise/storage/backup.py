@@ -10,7 +10,7 @@ import sqlalchemy as sql
 from hamwise.errors import HamwiseError
 from hamwise.storage import schema
 from hamwise.storage.bookkeeping import Skip
-from hamwise.storage.database import Database, StorageError
+from hamwise.storage.database import Database, NewerSchema, StorageError
 from hamwise.storage.store import Store
 
 ROWS_AT_ONCE = 2000
@@ -34,6 +34,7 @@ def back_up(store: Store, path: Path) -> None:
     """Safe while the milter and the learner run. An earlier backup at `path` stays until the new one is whole."""
     if not store.ledger.database.exists():
         raise HamwiseError(f"{store.ledger.database.name} holds nothing to back up; check --state and --config")
+    path.parent.stat()
     if path.exists() and not _is_backup(path):
         raise HamwiseError(f"{path} exists and is no Hamwise backup; choose another name")
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".hamwise-") as scratch:
@@ -50,9 +51,9 @@ def back_up(store: Store, path: Path) -> None:
 def _is_backup(path: Path) -> bool:
     try:
         return path.is_file() and all(Database(group, path).version() for group in _TABLES)
-    except StorageError as error:
-        if "newer Hamwise" in str(error):
-            raise
+    except NewerSchema:
+        raise
+    except StorageError:
         return False
 
 
@@ -60,7 +61,7 @@ def restore(store: Store, path: Path, replace: bool) -> None:
     path.stat()
     if not _is_backup(path):
         raise HamwiseError(f"{path} is damaged or no Hamwise backup; name a file that `hamwise backup` wrote")
-    store.create()
+    store.create(is_for_restore=True)
     with store.writing(), tempfile.TemporaryDirectory(dir=store.folder) as scratch:
         if not replace and (store.ledger.counts() or any(store.lists.entries())):
             raise HamwiseError(f"{store.ledger.database.name} is not empty; add --replace to overwrite what it holds")

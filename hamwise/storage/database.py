@@ -3,7 +3,8 @@
 import atexit
 import fcntl
 import os
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,6 +18,8 @@ from hamwise.errors import HamwiseError
 from hamwise.storage import schema
 
 MAX_IN_LIST = 500
+PATIENCE = 15
+LOCK_SECONDS = 600
 
 _REMEDIES = {
     "is full": "free some space on that disk",
@@ -37,6 +40,10 @@ Item = TypeVar("Item")
 
 
 class StorageError(HamwiseError):
+    pass
+
+
+class NewerSchema(StorageError):
     pass
 
 
@@ -61,7 +68,7 @@ def create_like_folder(path: Path, mode: int, is_folder: bool = False) -> None:
 class Database:
     """`patience` is how many seconds to wait for another connection's lock, or for a server."""
 
-    def __init__(self, group: str, place: Path | str, patience: float = 60) -> None:
+    def __init__(self, group: str, place: Path | str, patience: float = PATIENCE) -> None:
         self.group = group
         self.path = place if isinstance(place, Path) else None
         self._is_ready = False
@@ -114,28 +121,28 @@ class Database:
             yield connection
 
     @contextmanager
-    def lock(self, name: str) -> Iterator[None]:
+    def lock(self, name: str, seconds: float = LOCK_SECONDS) -> Iterator[None]:
         """Exclusive among all processes on all hosts, and released if the holder dies. It may be nested."""
         if name in self._held:
             yield
             return
-        self._held.add(name)
-        try:
-            with self._file_lock(self.path, name) if self.path else self.engine.connect() as connection:
-                if connection:
-                    connection.execute(sql.select(sql.func.pg_advisory_xact_lock(crc32(f"hamwise {name}".encode()))))
+        deadline = time.monotonic() + seconds
+        with _file_lock(self.path.with_name(f"{name}.lock")) if self.path else self._server_lock(name) as attempt:
+            while not attempt():
+                if time.monotonic() > deadline:
+                    raise StorageError(f"{self.name} is busy with another hamwise command; let that one finish")
+                time.sleep(0.02)
+            self._held.add(name)
+            try:
                 yield
-        finally:
-            self._held.remove(name)
+            finally:
+                self._held.remove(name)
 
-    @staticmethod
     @contextmanager
-    def _file_lock(beside: Path, name: str) -> Iterator[None]:
-        path = beside.with_name(f"{name}.lock")
-        create_like_folder(path, 0o600)
-        with path.open("r+b") as file:
-            fcntl.lockf(file, fcntl.LOCK_EX)  # unlike flock, not inherited by forked workers
-            yield
+    def _server_lock(self, name: str) -> Iterator[Callable[[], bool]]:
+        query = sql.select(sql.func.pg_try_advisory_xact_lock(crc32(f"hamwise {name}".encode())))
+        with self.engine.connect() as connection:
+            yield lambda: bool(connection.scalar(query))
 
     def _version(self, connection: sql.Connection) -> int | None:
         """None if the group's tables aren't there yet. Refuses a database that isn't ours to use."""
@@ -147,7 +154,7 @@ class Database:
         query = sql.select(schema.versions.c.version).where(schema.versions.c.name == self.group)
         version: int | None = connection.scalar(query)
         if version is not None and version > schema.SCHEMA_VERSION:
-            raise StorageError(f"{self.name} was written by a newer Hamwise (schema {version}); upgrade this one")
+            raise NewerSchema(f"{self.name} was written by a newer Hamwise (schema {version}); upgrade this one")
         return version
 
     def exists(self) -> bool:
@@ -203,6 +210,19 @@ class Database:
         updates = ", ".join(f'"{c.name}" = excluded."{c.name}"' for c in table.columns if not c.primary_key)
         statement = f"INSERT INTO {table.name} VALUES ({marks}) ON CONFLICT ({keys}) DO UPDATE SET {updates}"
         connection.exec_driver_sql(statement, list(rows))
+
+
+@contextmanager
+def _file_lock(path: Path) -> Iterator[Callable[[], bool]]:
+    def attempt() -> bool:
+        with suppress(BlockingIOError):
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # unlike flock, not inherited by forked workers
+            return True
+        return False
+
+    create_like_folder(path, 0o600)
+    with path.open("r+b") as file:
+        yield attempt
 
 
 def _postgresql(url: str, patience: float) -> sql.Engine:

@@ -17,7 +17,9 @@ class LearnerReport(msgspec.Struct):
     lag: float = 0  # seconds from noticing the last change to having learned it
     lessons: int = 0  # since it started, like the errors
     errors: int = 0
+    mailboxes: int = 0
     failing_mailboxes: int = 0
+    has_stopped: bool = False
     is_rescanning: bool = False  # for want of inotify watches
 
 
@@ -32,4 +34,4 @@ def latest_report(database: Database) -> LearnerReport | None:
     with database.reading() as connection:
         packed = connection.scalars(sql.select(learners.c.report)).all()
     reports = (msgspec.json.decode(report, type=LearnerReport) for report in packed)
-    return max(reports, key=lambda report: report.time, default=None)
+    return max(reports, key=lambda report: report.time - report.has_stopped * SILENT_SECONDS, default=None)

@@ -15,7 +15,7 @@ from hamwise.parallel import parallel_map
 from hamwise.progress import with_progress
 from hamwise.settings import Settings
 from hamwise.storage.bookkeeping import FORGOTTEN, Bookkeeping, Notes, Sighting, key_of
-from hamwise.storage.database import Database, chunks, create_like_folder
+from hamwise.storage.database import LOCK_SECONDS, PATIENCE, Database, StorageError, chunks, create_like_folder
 from hamwise.storage.ledger import Head, Ledger, Outcome, Selection
 from hamwise.storage.lists import StoredLists
 from hamwise.storage.models import Models, OutdatedModel
@@ -33,7 +33,7 @@ def site_of(settings: Settings, secret: str) -> Site:
 class Store:
     """Making one touches nothing. Call `create` before any change."""
 
-    def __init__(self, settings: Settings, patience: float = 60) -> None:
+    def __init__(self, settings: Settings, patience: float = PATIENCE) -> None:
         self.settings = settings
         self.folder = settings.state_folder()
         self.spool = self.folder / "spool"  # the milter's, for reported mail
@@ -42,12 +42,15 @@ class Store:
         public = Database("model", settings.database or self.folder / "model.db", patience)
         self.ledger, self.bookkeeping = Ledger(private), Bookkeeping(private)
         self.models, self.lists = Models(public), StoredLists(public)
+        self.lock_seconds: float = LOCK_SECONDS
         self._model: Model | None = None
 
-    def create(self) -> "Store":
+    def create(self, is_for_restore: bool = False) -> "Store":
         """Make or upgrade whatever is missing or old."""
         private, public = self.ledger.database, self.models.database
         versions = private.version(), public.version()  # either may refuse, before the other is touched
+        if not is_for_restore:
+            self.check_ledger_is_there()
         self.folder.mkdir(0o750, parents=True, exist_ok=True)
         create_like_folder(self.spool, 0o2730, is_folder=True)
         create_like_folder(self.cache, 0o2770, is_folder=True)
@@ -60,6 +63,12 @@ class Store:
                 self.catch_up()
         return self
 
+    def check_ledger_is_there(self) -> None:
+        """A new, empty ledger would wipe the model, which may be all that is left."""
+        if self.ledger.database.version() is None and self.models.summary().position:
+            remedy = "run `hamwise restore` or, to start afresh, remove the model too"
+            raise StorageError(f"{self.ledger.database.name} is gone; {remedy}")
+
     def close(self) -> None:
         self.ledger.database.engine.dispose()
         self.models.database.engine.dispose()
@@ -70,7 +79,7 @@ class Store:
     @contextmanager
     def writing(self) -> Iterator[None]:
         """The one lock that all writers share."""
-        with self.ledger.database.lock("ledger"):
+        with self.ledger.database.lock("ledger", self.lock_seconds):
             try:
                 yield
             except BaseException:

@@ -29,6 +29,12 @@ def test_with_nothing_learned_it_is_untrained_and_creates_nothing(site):
     assert not site.state.exists()
 
 
+def test_much_spam_and_hardly_any_ham_tags_nothing_unfamiliar(site):
+    site.learn("spam", map(made_up.spam, range(50)))
+    site.learn("ham", [made_up.mail("Zxq vwk", "Jjy")])
+    assert "spam" not in {it["verdict"] for it in site.classify(map(made_up.ham, range(100)))}
+
+
 def test_a_path_may_be_a_file_a_maildir_an_mbox_or_standard_input(site):
     mails = [made_up.mail(f"Note {n}\n\nFrom here on at 10:30\nit is text.\n\nFrom the top") for n in range(3)]
     box = site.maildir("alice")
@@ -46,6 +52,11 @@ def test_a_path_may_be_a_file_a_maildir_an_mbox_or_standard_input(site):
     assert site.run("learn", "ham", site.folder / "mbox.gz").startswith("0 learned, 0 relabelled, 3 already")
     assert site.run("learn", "spam", "-", input=mbox.decode()).startswith("0 learned, 3 relabelled")
     assert [it["source"][-6:] for it in site.json("classify", site.folder / "mbox")] == ["mbox:1", "mbox:2", "mbox:3"]
+
+
+def test_options_may_stand_anywhere(site):
+    site.run("learn", "spam", "--user", "ann", site.files([SPAM]), "--category", "fraud", site.files([HAM]))
+    assert [(row["user"], row["category"]) for row in site.json("history")] == [("ann", "fraud")] * 2
 
 
 def test_r8_files_that_are_no_mail_are_skipped_counted_and_named(site):
@@ -140,6 +151,8 @@ def test_categories_lists_sizes_and_keywords_without_stop_words(site):
         (["explain", "/dev/null"], "is no mail"),
         (["serve", "--listen", "8894"], "inet:8894@127.0.0.1"),
         (["watch"], "--maildir"),
+        (["watch", "--once", "--maildir", "/nonexistent/*"], "check the pattern"),
+        (["lists", "add", "block", "a\udcff@b.example"], "mend it"),
         (["restore", "README.md"], "no Hamwise backup"),
         (["backup", "README.md"], "nothing to back up"),
         (["lists", "add", "block", "two words"], "--kind"),

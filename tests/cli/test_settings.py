@@ -80,7 +80,7 @@ def test_every_example_in_the_manual_is_valid(tmp_path):
 
 def test_aliases_expand_as_the_mta_expands_them(tmp_path):
     (tmp_path / "map").write_text(
-        'team: ann, bob@example.net, "|/bin/log", /var/log/team  # all\nann: \\ann, team\n'
+        'team: ann, bob@example.net, "|/bin/log", /var/log/team  # all\nann: \\ann,\n# left\n\n  team\n'
         "@old.example @example.org\n@catch.example carl@example.org\n"
     )
     users = Users(UserSettings(aliases=[str(tmp_path / "map")]))

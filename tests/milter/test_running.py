@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import signal
+import socket
 import sqlite3
 import urllib.error
 import urllib.request
@@ -52,6 +53,17 @@ def test_sigterm_lets_mail_in_flight_finish(trained):
         milter.ask(SPAM)
     trained.configure(f'milter.listen = "{milter.listen}"')
     assert trained.status()["milter"].startswith("does not answer")
+
+
+def test_both_services_tell_systemd_when_they_are_ready(trained, monkeypatch):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind("")
+        manager.settimeout(10)
+        monkeypatch.setenv("NOTIFY_SOCKET", "@" + manager.getsockname()[1:].decode())
+        with trained.serve(), trained.watch("--maildir", trained.maildirs) as learner:
+            assert [manager.recv(99), manager.recv(99)] == [b"READY=1"] * 2
+            learner.stop()
+    assert "was stopped" in trained.status()["problems"][0]
 
 
 def test_sighup_reloads_good_settings_and_keeps_the_old_ones_when_the_new_are_bad(trained):

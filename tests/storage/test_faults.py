@@ -56,6 +56,14 @@ def test_a_corrupt_ledger_is_named_and_left_alone_while_scoring_goes_on(trained)
     assert trained.classify([made_up.spam(100)])[0]["verdict"] == "spam"
 
 
+def test_a_missing_ledger_does_not_take_the_model_with_it(trained):
+    trained.run("backup", trained.folder / "backup")
+    (trained.state / "ledger.db").unlink()
+    assert "is gone" in trained.error("rebuild")
+    assert trained.classify([made_up.spam(100)])[0]["verdict"] == "spam"
+    assert trained.run("restore", trained.folder / "backup") == "restored 40 spam and 40 ham\n"
+
+
 def in_own_mounts(script):
     return subprocess.run(["unshare", "--mount", "sh", "-c", script], capture_output=True, text=True)
 

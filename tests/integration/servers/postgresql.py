@@ -5,8 +5,6 @@ import secrets
 import signal
 from pathlib import Path
 
-import psycopg
-
 from .base import Server, run
 
 
@@ -44,6 +42,8 @@ class PostgreSQL(Server):
 
     def execute(self, url, sql):
         """Run SQL on a connection of its own, commit, and return the rows, if any."""
+        import psycopg  # the demo imports this package without it
+
         with psycopg.connect(url, autocommit=True) as connection:
             cursor = connection.execute(sql)
             return cursor.fetchall() if cursor.description else []
