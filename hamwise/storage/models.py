@@ -1,7 +1,7 @@
 """The stored model: its summary, and its tables as pages of packed rows.
 
-A lesson touches some two thousand tokens and a model holds millions, so one SQL row for each would be far too slow
-to write or load. A save appends the rows that changed as a new revision. Once those add up, or after a rebuild, it
+A lesson touches over a thousand tokens and a model holds a million, and as one SQL row each they take half a second
+to load. A save appends the rows that changed as a new revision. Once those add up, or after a rebuild, it
 writes every row as a new generation. Either is one transaction, so readers switch over at once.
 """
 
