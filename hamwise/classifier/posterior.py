@@ -27,6 +27,7 @@ LEAN_PRIOR = 1.4
 END_SHARE = 0.3  # the weight of the first or last lines, against the whole text's
 END_HANDICAP = 0.35  # by how much they must outscore it: this at first, and nothing at ten times the length
 USUAL_LENGTH = 3000  # characters
+YOUNG_HAM = 30  # with so few lessons the model has yet to see how good mail begins and ends, so they need more
 TILT = 0.05  # the score moves this far towards the smaller class for each e-fold by which it is smaller
 CAUTIOUS_SCORE = 1.2  # scores above it are held back until the model has seen ham
 CAUTIOUS_HAM = 10, 15
@@ -123,6 +124,7 @@ def read(table: Table, tokens: Tokens, spam: int, ham: int) -> Reading:
     score, text_part = (mean + means[TEXT]) / math.sqrt(variance + variances[TEXT]), TEXT
     if sizes[Family.LAST]:
         handicap = END_HANDICAP * (1 - math.log10(min(30, max(1, tokens.text_length / USUAL_LENGTH))))
+        handicap += YOUNG_HAM / (ham + YOUNG_HAM)
         for part in FIRST, LAST:
             by_itself = (mean + means[part]) / math.sqrt(variance + variances[part]) - handicap
             score, text_part = max((score, text_part), (by_itself, part))
