@@ -62,7 +62,8 @@ class Context:
 
 def through_the_callbacks(data):
     server, context, mail = Server.__new__(Server), Context(), as_postfix_holds(data)
-    server.in_flight, server._answer = set(), lambda transaction: FILTER.answer(transaction, MODEL, LISTS)
+    server._steps, server.in_flight = 0, set()
+    server._answer = lambda transaction: FILTER.answer(transaction, MODEL, LISTS)
     text = data[:60].decode(errors="ignore")
     server._on_negotiate(context, [0x1FF, 0x1FFFFF, 0, 0])
     server._on_connect(context, text, 2, (text[:45], 25))

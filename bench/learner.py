@@ -5,6 +5,7 @@ sudo python -m bench.learner [latency] [scale] [year CORPUS]
 
 import os
 import random
+import re
 import statistics
 import sys
 import time
@@ -23,13 +24,12 @@ DAY = 86_400
 
 def _until_caught(milter, number):
     start, raw = time.perf_counter(), _from_new_sender(number, "next")
-    while milter.verdict(raw) != "spam":
-        time.sleep(0.01)
+    wait_until(lambda: milter.verdict(raw) == "spam")
     return time.perf_counter() - start
 
 
 def _from_new_sender(number, issue):
-    return made_up.ham(f"{number} {issue}").replace(b"From: ", b"From: %d" % number)
+    return re.sub(b"From: .*", b"From: sender%d@example.com" % number, made_up.ham(f"{number} {issue}"))
 
 
 def latency():

@@ -10,7 +10,7 @@ import msgspec
 from hamwise.classifier.budget import SPARED_SHARE
 from hamwise.classifier.corrections import corrected_label
 from hamwise.classifier.lesson import SITE, category_name
-from hamwise.classifier.lists import CONTACT_KINDS, Lists, contact_points
+from hamwise.classifier.lists import Lists, contact_points
 from hamwise.classifier.model import Model
 from hamwise.classifier.probit import probability_of, score_of
 from hamwise.classifier.rules import Rules
@@ -71,10 +71,11 @@ class Judge:
 
         corrections = model.facts["corrections"]
         if lists.kinds or corrections:
-            users = sorted({user for address in recipients for user in self._users.behind(address)})
+            is_personal = corrections or lists.kinds.keys() != {SITE}
+            users = sorted({user for it in recipients for user in self._users.behind(it)}) if is_personal else []
             entities = pieces.entities
-            if any(kind in kinds for kinds in lists.kinds.values() for kind in CONTACT_KINDS):
-                entities = contact_points(message, entities, not excerpt.end)
+            if lists.contact_kinds:
+                entities = contact_points(message, entities, not excerpt.end, lists.contact_kinds)
             rulings: list[_Ruling] = []
             for user in users if 0 < len(users) <= MAX_USERS else [SITE]:
                 names = names_of(user) if user else ()

@@ -7,6 +7,7 @@ its hits is confirmed against the entries themselves, so nothing is blocked by c
 import ipaddress
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -14,7 +15,8 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from hamwise.classifier.lesson import SITE
-from hamwise.message.entities import Entity, find_entities, host_of
+from hamwise.message.entities import Entity, find_entities, find_urls, host_of
+from hamwise.message.excerpt import MAX_EXCERPTED_LINKS
 from hamwise.message.normalise import condense, normalise
 from hamwise.message.reading import Message
 
@@ -60,6 +62,7 @@ def add_to_bloom(bloom: NDArray[np.uint8], keys: Iterable[Key]) -> None:
         np.bitwise_or.at(bloom, bits >> 3, (1 << (bits & 7)).astype(np.uint8))
 
 
+@lru_cache(maxsize=4096)
 def _suffixes(host: str) -> list[str]:
     labels = ascii_host(host[-253:]).split(".")[-8:]
     return [".".join(labels[start:]) for start in range(len(labels))]
@@ -72,6 +75,10 @@ class Lists:
     # Each user's kinds of entry, with "client/24" for each length of prefix, so that no probe is wasted.
     kinds: dict[str, list[str]] = field(default_factory=dict)
     confirm: Callable[[Key], bool] | None = None  # whether a hit of the Bloom filter is really blocked
+
+    @cached_property
+    def contact_kinds(self) -> set[str]:
+        return {kind for kinds in self.kinds.values() for kind in kinds if kind in CONTACT_KINDS}
 
     def decide(self, message: Message, entities: list[Entity], user_names: tuple[str, ...]) -> Entry | None:
         """The entry that settles this message for this user. Their own come first, and allow before block."""
@@ -144,7 +151,7 @@ def _candidates(message: Message, entities: list[Entity], kinds: list[str]) -> d
         for prefix in prefixes:
             if (spare := client.max_prefixlen - prefix) >= 0:
                 found.append(("client", f"{type(client)(int(client) >> spare << spare)}/{prefix}"))
-    for kind, value in entities:
+    for kind, value in dict.fromkeys(entities):
         if kind == "url" and "link" in kinds:
             found += [("link", suffix) for suffix in _suffixes(value)]
         elif kind in kinds:
@@ -152,12 +159,14 @@ def _candidates(message: Message, entities: list[Entity], kinds: list[str]) -> d
     return dict.fromkeys(found)
 
 
-def contact_points(message: Message, excerpted: list[Entity], is_whole: bool) -> list[Entity]:
-    """Those of the excerpt, and those that it leaves out: in the subject, further links and a longer text."""
+def contact_points(message: Message, excerpted: list[Entity], is_whole: bool, kinds: set[str]) -> list[Entity]:
+    """Those of the excerpt, and those of these kinds that it leaves out: in the subject, links and a longer text."""
     text, links = message.content.text, message.content.links
     rest = message.subject
     if not is_whole:
         rest += f" {text[:SEARCHED_CHARACTERS]} {text[SEARCHED_CHARACTERS:][-SEARCHED_CHARACTERS:]}"
+    hosts = [("url", host_of(link)) for link in set(links) if "//" in link] if len(links) > MAX_EXCERPTED_LINKS else []
+    if kinds == {"link"}:  # as in most large lists; a disguised link can't be followed, so this needs no normalising
+        return excerpted + hosts + find_urls(rest.lower())
     rest += " " + " ".join(link[7:] for link in links if link.startswith("mailto:"))
-    hosts = [("url", host_of(link)) for link in set(links) if "//" in link] if len(links) > 20 else []
     return excerpted + hosts + find_entities(normalise(condense(rest)))

@@ -65,8 +65,7 @@ def find_entities(text: str) -> list[Entity]:
             found += [_money(sign, amount) for amount in pattern.findall(text)[:MAX_OF_A_KIND]]
     if any(map(text.__contains__, _UNITS)):
         found += [_money(unit, amount) for amount, unit in _MONEY_AFTER.findall(text)[:MAX_OF_A_KIND]]
-    urls = (_URL.findall(text) if "/" in text else []) + (_WWW.findall(text) if "www." in text else [])
-    found += [("url", host_of(url)) for url in urls[:MAX_OF_A_KIND]]
+    found += find_urls(text)
     for match in islice(_ADDRESS_END.finditer(text), MAX_OF_A_KIND) if "@" in text else ():
         if name := _ADDRESS_START_REVERSED.match(text[max(0, match.start() - 64) : match.start()][::-1]):
             found.append(("address", name[0][::-1] + match[0]))
@@ -75,6 +74,11 @@ def find_entities(text: str) -> list[Entity]:
     if any(map(text.__contains__, ("微", "薇信", "威信", "v信", "加v", "wechat", "weixin", "vx", "wx"))):
         found += [("wechat", name) for name in _WECHAT.findall(text)]
     return found
+
+
+def find_urls(text: str) -> list[Entity]:
+    urls = (_URL.findall(text) if "/" in text else []) + (_WWW.findall(text) if "www." in text else [])
+    return [("url", host_of(url)) for url in urls[:MAX_OF_A_KIND]]
 
 
 def _money(unit: str, amount: str) -> Entity:

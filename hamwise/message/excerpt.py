@@ -14,6 +14,7 @@ from hamwise.message.reading import Message
 
 TEXT_START_BYTES = 1500
 TEXT_END_BYTES = 300
+MAX_EXCERPTED_LINKS = 20
 
 # Only fields that senders write. What delivery, collectors and other filters add is never evidence.
 _EVIDENCE = frozenset(
@@ -75,7 +76,7 @@ def take_excerpt(message: Message) -> Excerpt:
         end,
         len(content.text),
         content.tags[:1000],
-        list(dict.fromkeys(content.links))[:20],
+        list(dict.fromkeys(content.links))[:MAX_EXCERPTED_LINKS],
         content.structure,
         content.attachments,
         sorted(content.tricks),

@@ -21,7 +21,7 @@ from hamwise.milter.transaction import Answer, Transaction
 
 _ACTIONS = milter.ADDHDRS | milter.CHGHDRS | milter.QUARANTINE
 # HELO and unknown commands are declined because pymilter raises on any byte in them that isn't UTF-8.
-_DECLINED = milter.P_NOHELO | milter.P_NOUNKNOWN | milter.P_NODATA | milter.P_NOEOH
+_DECLINED = milter.P_NOHELO | milter.P_NOUNKNOWN | milter.P_NOEOH
 _UNANSWERED = milter.P_NR_CONN | milter.P_NR_MAIL | milter.P_NR_RCPT | milter.P_NR_HDR | milter.P_NR_BODY
 _NO_REPLY: int = milter.NOREPLY
 _CONTINUE: int = milter.CONTINUE
@@ -41,6 +41,9 @@ class Server:
     def __init__(self, address: Address) -> None:
         self.in_flight: set[Any] = set()  # connections that are in the middle of a message
         self._address = address
+        # Over TCP, Postfix holds a message back until the envelope is acknowledged, which takes 40 ms unless
+        # something is answered. libmilter answers DATA by itself.
+        self._steps = _DECLINED | _UNANSWERED | (milter.P_NODATA if address.family == socket.AF_UNIX else 0)
         self._answer: Callable[[Transaction], Answer]
         for step in ("connect", "envfrom", "envrcpt", "header", "body", "eom", "abort", "close"):
             getattr(milter, f"set_{step}_callback")(getattr(self, f"_on_{step}"))
@@ -102,7 +105,7 @@ class Server:
             os.dup2(unknown.fileno(), self._descriptor)
 
     def _on_negotiate(self, context: Any, options: list[int]) -> int:
-        options[:] = options[0] & _ACTIONS, options[1] & (_DECLINED | _UNANSWERED), 0, 0
+        options[:] = options[0] & _ACTIONS, options[1] & self._steps, 0, 0
         context.setpriv(Transaction("", ""))
         return _CONTINUE
 
