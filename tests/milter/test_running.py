@@ -66,6 +66,11 @@ def test_both_services_tell_systemd_when_they_are_ready(trained, monkeypatch):
     assert "was stopped" in trained.status()["problems"][0]
 
 
+def test_over_tcp_data_is_answered_so_that_postfix_never_waits_for_an_acknowledgement(trained):
+    with trained.serve() as milter, Connection(milter.address) as connection:
+        assert [is_answered for _, is_answered in connection.turns([(b"T", b"")])] == [True]
+
+
 def test_sighup_reloads_good_settings_and_keeps_the_old_ones_when_the_new_are_bad(trained):
     with trained.serve(workers=2) as milter:
         for settings in (
