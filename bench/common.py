@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from hamwise.learner.files import read_index
+from hamwise.mailboxes.files import read_index
 from hamwise.milter.client import Connection, as_postfix_holds, greeting, message_steps
-from tests.site import Site
+from testbed.site import Site
 
 
 class Corpus:

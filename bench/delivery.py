@@ -10,10 +10,10 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from bench.common import Corpus, Load, heading, learn_entries, megabytes, row, scratch_site, seconds
-from tests import made_up
-from tests.integration.servers import Postfix, free_port, wait_until
-from tests.lessons import read
-from tests.site import stamp_of
+from testbed import made_up
+from testbed.lessons import read
+from testbed.servers import Postfix, free_port, wait_until
+from testbed.site import header_of
 
 
 def _rate(mta, mails, connections):
@@ -34,7 +34,7 @@ def errors(corpus):
             rate = _rate(mta, mails, 8)
         outcomes, numbers = Counter(), []
         for message in (read(file.read_bytes()) for file in mta.delivered("alice")):
-            (stamp,) = (stamp_of(value.decode()) for name, value in message.fields if name == b"x-hamwise")
+            (stamp,) = (header_of(value.decode()) for name, value in message.fields if name == b"x-hamwise")
             numbers.append(int(message.values[b"x-number"]))
             outcomes[corpus.entries[numbers[-1]][0], stamp["verdict"]] += 1
     assert sorted(numbers) == list(range(5000, 7000))

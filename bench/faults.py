@@ -16,9 +16,9 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from bench.common import Corpus, Load, learn_entries, megabytes, scratch_site
-from tests import made_up
-from tests.integration.servers import Postfix, free_port, wait_until
-from tests.lessons import contents, read
+from testbed import made_up
+from testbed.lessons import contents, read
+from testbed.servers import Postfix, free_port, wait_until
 
 
 def kills(corpus, count=200):

@@ -12,19 +12,19 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["hamwise"]):
+    from hamwise.admin.list_files import ListFile
     from hamwise.classifier.evidence import strongest_evidence
-    from hamwise.classifier.list_files import ListFile
-    from hamwise.classifier.lists import CONTACT_KINDS, Lists
     from hamwise.errors import HamwiseError
     from hamwise.message.excerpt import Excerpt, take_excerpt
-    from hamwise.message.reading import NotMail, read_saved
+    from hamwise.message.parse import NotMail, read_saved
     from hamwise.milter.client import as_postfix_holds
     from hamwise.milter.filtering import Filter
     from hamwise.milter.libmilter import Server
+    from hamwise.policy.lists import CONTACT_KINDS, Lists
     from hamwise.settings import MilterSettings, Rule, Settings
-    from hamwise.storage.store import site_of
-    from tests import made_up
-    from tests.lessons import alternating, lesson, model_of
+    from hamwise.storage.store import parse_context
+    from testbed import made_up
+    from testbed.lessons import alternating, lesson, model_of
 
 RULES = [
     Rule(name="text", pattern="a+b", score=1),
@@ -34,7 +34,7 @@ SETTINGS = Settings(rules=RULES, milter=MilterSettings(verifier="mx"))
 FILTER = Filter(SETTINGS, Path("/nonexistent"))
 MODEL = model_of([*alternating(range(5)), lesson(made_up.spam(9), "spam", "a", category="fraud")], secret="secret")
 LISTS = Lists(kinds={"": ["sender", "domain", "client/24", "client/64", *CONTACT_KINDS]})
-SITE = site_of(SETTINGS, "secret")
+GLOBAL = parse_context(SETTINGS, "secret")
 
 
 class Context:
@@ -79,7 +79,7 @@ def through_the_callbacks(data):
 def check(data):
     through_the_callbacks(data)
     with contextlib.suppress(NotMail):
-        message = read_saved(data, SITE)
+        message = read_saved(data, GLOBAL)
         excerpt = take_excerpt(message)
         assert Excerpt.unpack(excerpt.pack()) == excerpt
         assert "\0" not in message.sender + excerpt.subject  # PostgreSQL would refuse it

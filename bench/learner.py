@@ -12,12 +12,12 @@ import time
 
 from bench.common import Corpus, cpu_seconds, heading, megabytes, row, scratch_site, seconds
 from hamwise.learner.learner import Learner
-from hamwise.learner.mailbox import SEEN, Folder, Item
+from hamwise.mailboxes.mailbox import SEEN, Folder, Item
 from hamwise.message.mime import split_message
 from hamwise.milter.filtering import Filter
 from hamwise.milter.transaction import Transaction
-from tests import made_up
-from tests.integration.servers import Dovecot, PostgreSQL, wait_until
+from testbed import made_up
+from testbed.servers import Dovecot, PostgreSQL, wait_until
 
 DAY = 86_400
 

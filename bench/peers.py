@@ -11,7 +11,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from hamwise.milter.address import Address
-from tests.integration.servers import free_port, wait_until
+from testbed.servers import free_port, wait_until
 
 # No modules are loaded, and its resolver is a loopback port where nothing listens.
 RSPAMD_SETTINGS = """

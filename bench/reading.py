@@ -9,11 +9,13 @@ import json
 import sys
 from pathlib import Path
 
-from hamwise.learner.files import find_mail
+from hamwise.classifier.features import extract_features
+from hamwise.classifier.tokens import tokenize
+from hamwise.mailboxes.files import find_mail
+from hamwise.message.context import ParseContext
 from hamwise.message.excerpt import take_excerpt
 from hamwise.message.markup import read_html
-from hamwise.message.reading import NotMail, Site
-from hamwise.message.tokens import cut_up, tokenize
+from hamwise.message.parse import NotMail
 
 
 def expected_of(path):
@@ -30,11 +32,11 @@ def main(folder):
     for mail in find_mail([folder]):
         path = Path(mail.path)
         try:
-            message = mail.read(Site())
+            message = mail.read(ParseContext())
         except NotMail:
             skipped += 1
             continue
-        tokenize(cut_up(take_excerpt(message)))
+        tokenize(extract_features(take_excerpt(message)))
         read += 1
         if path.with_suffix(".json").exists():
             subject, words = expected_of(path.with_suffix(".json"))

@@ -11,17 +11,18 @@ import numpy as np
 from bench import peers
 from bench.accuracy import figures
 from bench.common import heading, learn_entries, row, scratch_site
-from hamwise.classifier.budget import SPARED_SHARE
-from hamwise.classifier.model import Model, Summary, prepare
-from hamwise.classifier.order import interleave
+from hamwise.classifier.model import Model, Summary
 from hamwise.classifier.probit import score_of
 from hamwise.evaluation.figures import Scores
 from hamwise.evaluation.replay import scratch_lesson
 from hamwise.message.excerpt import take_excerpt
 from hamwise.message.normalise import condense, normalise, segment
 from hamwise.parallel import parallel_map
+from hamwise.policy.budget import SPARED_SHARE
 from hamwise.settings import ActionSettings
-from tests.lessons import read
+from hamwise.training.order import interleave
+from hamwise.training.replay import prepare
+from testbed.lessons import read
 
 THRESHOLD = score_of(ActionSettings().spam)
 DAY = 500  # messages; the corpora's own dates are accidents
@@ -58,7 +59,7 @@ class Stream:
 
     def untaught(self, places):
         model, rest = self.seeded(places)
-        return Scores.of((self.labels[n], model.read(self.prepared[n].tokens).score) for n in rest)
+        return Scores.of((self.labels[n], model.predict(self.prepared[n].tokens).score) for n in rest)
 
     def with_feedback(self):
         """Half of the missed spam and half of the ham, a day late."""
@@ -66,7 +67,7 @@ class Stream:
         for number in rest:
             while waiting and waiting[0] <= number - DAY:
                 model.learn(scratch_lesson(self.labels[waiting[0]]), self.prepared[waiting.popleft()])
-            label, score = self.labels[number], model.read(self.prepared[number].tokens).score
+            label, score = self.labels[number], model.predict(self.prepared[number].tokens).score
             results.append((label, score))
             if (label == "ham" or score < THRESHOLD) and rng.random() < 0.5:
                 waiting.append(number)
@@ -77,13 +78,13 @@ class Stream:
         model, rng, refused = Model(Summary()), random.Random(1), {"spam": 0, "ham": 0}
         while_on = {"spam": 0, "ham": 0}
         for label, prepared in zip(self.labels, self.prepared, strict=True):
-            score, least = model.read(prepared.tokens).score, model.summary.ham_scores.threshold(one_in)
+            score, least = model.predict(prepared.tokens).score, model.summary.ham_scores.threshold(one_in)
             while_on[label] += least < np.inf
             if score >= THRESHOLD and score > least and rng.random() >= SPARED_SHARE:
                 refused[label] += 1
             elif label == "spam" or score < THRESHOLD or rng.random() < 0.5:
                 lesson = scratch_lesson(label)
-                lesson.exposure = SPARED_SHARE if least < np.inf else 1
+                lesson.sampling_weight = SPARED_SHARE if least < np.inf else 1
                 model.learn(lesson, prepared)
         share = 100 * refused["spam"] / max(1, while_on["spam"])
         return f"{refused['ham']} of {while_on['ham']:,} ham, {share:.0f}% of spam"

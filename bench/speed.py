@@ -8,7 +8,7 @@ import time
 
 from bench import peers
 from bench.common import Load, heading, learn_entries, megabytes, row, scratch_site, seconds
-from tests import made_up
+from testbed import made_up
 
 ROUNDS = 3
 FULL_MODEL = 40_000

@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Meta, field, inspect
 
 from hamwise.errors import HamwiseError
+from hamwise.message.context import ParseContext
 
 DEFAULT_FILE = Path("/etc/hamwise/hamwise.toml")
 SYSTEM_STATE = Path("/var/lib/hamwise")
@@ -125,6 +126,9 @@ class Settings(Section):
     model: ModelSettings = field(default_factory=ModelSettings)
     categories: dict[str, SpamAction] = {}
     rules: list[Rule] = []
+
+    def parse_context(self, secret: str = "") -> ParseContext:
+        return ParseContext(secret.encode(), self.actions.subject_tag, self.milter.verifier)
 
     def state_folder(self) -> Path:
         if self.state:

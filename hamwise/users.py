@@ -5,6 +5,8 @@ import re
 from hamwise.errors import HamwiseError
 from hamwise.settings import UserSettings, read_text
 
+GLOBAL = ""  # the user of a lesson or a list entry that is nobody's in particular
+
 _CONTINUATION = re.compile(r"\n\s*[ \t](?=\S)")
 _MAP_TYPE = re.compile("^(?:hash|btree|lmdb|cdb|texthash):")  # as main.cf names the file; we read its source
 _COMMENT = re.compile(r"(?:^|[ \t])#.*", re.MULTILINE)

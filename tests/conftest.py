@@ -3,8 +3,8 @@ import shutil
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.integration.servers import PostgreSQL
-from tests.site import Site
+from testbed.servers import PostgreSQL
+from testbed.site import Site
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -1,1 +1,1 @@
-"""From tokens to a verdict, and the update rule. Pure: NumPy, no SQL, no sockets."""
+"""Features, the model, calibration and categories. Pure: no settings, files or chance."""

@@ -1,11 +1,15 @@
 """Kinds of spam: a Bayesian probit classifier for each category against the rest, on a small table of words."""
 
+import re
+from itertools import chain, pairwise
+from zlib import crc32
+
 import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
+from hamwise.classifier.features import Features
 from hamwise.classifier.probit import step
-from hamwise.message.tokens import Pieces, word_hashes
 
 MAX_CATEGORIES = 32
 SLOTS = 1 << 17
@@ -19,6 +23,8 @@ LONE_RIVAL = 0.5  # the score to beat where there is one category only
 COUNT, MEAN, CERTAINTY = range(3)  # certainty is 1 less the variance, so that a row of zeros is the prior
 
 Table = NDArray[np.float32]
+
+_HAN = re.compile("[\u3400-\u9fff]")
 
 
 def empty_table(categories: int) -> Table:
@@ -36,8 +42,18 @@ def used_slots(table: Table) -> NDArray[np.intp]:
     return np.flatnonzero(table[:, COUNT].any(axis=1))
 
 
-def slots_of(pieces: Pieces) -> NDArray[np.intp]:
-    return np.array(sorted({value % SLOTS for value in word_hashes(pieces)}), np.intp)
+def category_name(text: str) -> str:
+    """One spelling for a folder, a command line and the settings, and nothing that could break a header."""
+    return re.sub(r"\W+", "-", text.casefold()).strip("-")[:40]
+
+
+def word_slots(features: Features) -> NDArray[np.intp]:
+    """What tells one kind of spam from another: words, pairs of characters, Chinese characters, contact points."""
+    words = features.topic_words()
+    text = b"".join(words).decode(errors="ignore")
+    fragments = map(str.encode, {*_HAN.findall(text), *map("+".join, pairwise(text))})
+    hashes = map(crc32, chain(words, fragments, features.words_of("ENTITIES")))
+    return np.array(sorted({value % SLOTS for value in hashes}), np.intp)
 
 
 def fingerprint(category: str, slots: NDArray[np.intp]) -> int:

@@ -1,27 +1,23 @@
-"""All that has been learned, and the one step that learns a lesson.
-
-The model is a function of the ledger: `learn` reads nothing but the model and the lesson.
-"""
+"""All that has been learned: tables of weights, indexes, and a summary. It knows which rows changed."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from hamwise.classifier import categories, posterior
-from hamwise.classifier.budget import HamScores
-from hamwise.classifier.corrections import corrections_by
-from hamwise.classifier.facts import Facts
-from hamwise.classifier.lesson import Lesson
-from hamwise.classifier.order import Runs
-from hamwise.classifier.trust import Trust
-from hamwise.message.excerpt import Excerpt
-from hamwise.message.tokens import Pieces, Tokens, cut_up, tokenize
+from hamwise.classifier.ham_scores import HamScores
+from hamwise.classifier.hash_index import HashIndex
+from hamwise.classifier.tokens import Tokens
 
-# Raise it with any change to the tokens or the update rule. Stored models are then rebuilt from their ledgers.
-MODEL_VERSION = 1
+Label = Literal["spam", "ham"]
+LABELS: tuple[Label, Label] = ("spam", "ham")
+
+# Raise it with any change to the tokens or to training. Stored models are then rebuilt from their ledgers.
+MODEL_VERSION = 2
+READABLE_VERSIONS = range(1, MODEL_VERSION + 1)  # these score well enough until that rebuild has finished
 PRUNED_SHARE = 0.9  # of the limit on tokens, so that pruning is rare
 PAGE_ROWS = 1 << 15
 MAX_TRACKED_LESSONS = 300  # past that many, saving everything is as quick as saving what changed
@@ -42,72 +38,33 @@ class Summary(msgspec.Struct):
     tokens: int = 0
     category_names: list[str] = []
     category_sizes: list[int] = []
-    runs: Runs = msgspec.field(default_factory=Runs)
-    trust: Trust = msgspec.field(default_factory=Trust)
+    training: bytes = b""  # packed by training/replay.py
     ham_scores: HamScores = msgspec.field(default_factory=HamScores)
 
     def is_trained(self) -> bool:
         return self.spam > 0 and self.ham > 0
 
 
-class Prepared(msgspec.Struct):
-    """The part of learning that needs no model, and so can run on other cores."""
-
-    tokens: Tokens
-    corrections: dict[int, int]
-    words: NDArray[np.intp] | None  # of a lesson that has a category
-    campaign: int
-
-
-def prepare(lesson: Lesson, excerpt: Excerpt) -> Prepared:
-    pieces = cut_up(excerpt)
-    corrections = corrections_by(lesson, excerpt) if lesson.is_personal() else {}
-    words = categories.slots_of(pieces) if lesson.category else None
-    campaign = 0 if words is None else categories.fingerprint(lesson.category, words)
-    return Prepared(tokenize(pieces), corrections, words, campaign)
-
-
 class Model:
     def __init__(self, summary: Summary) -> None:
         self.summary = summary
         self.tables = {"tokens": posterior.empty_table(), "words": categories.empty_table(len(summary.category_names))}
-        self.facts = {"corrections": Facts(), "campaigns": Facts()}
+        self.indexes = {"corrections": HashIndex(), "campaigns": HashIndex()}
         self.generation = ""  # with the revision, which stored model this one equals
         self.revision = 0
         self._changed: dict[str, list[NDArray[np.intp]]] | None = None  # None: everything
 
-    def read(self, tokens: Tokens) -> posterior.Reading:
-        return posterior.read(self.tables["tokens"], tokens, self.summary.spam, self.summary.ham)
+    def predict(self, tokens: Tokens) -> posterior.Prediction:
+        return posterior.predict(self.tables["tokens"], tokens, self.summary.spam, self.summary.ham)
 
-    def category(self, pieces: Pieces) -> str:
-        if not self.summary.category_names:
-            return ""
-        best = categories.winner(self.tables["words"], self.summary.category_sizes, categories.slots_of(pieces))
+    def category(self, words: NDArray[np.intp]) -> str:
+        best = categories.winner(self.tables["words"], self.summary.category_sizes, words)
         return "" if best is None else self.summary.category_names[best]
 
-    def learn(self, lesson: Lesson, prepared: Prepared) -> float:
-        """Gives the score that the message had before."""
+    def learn(self, prediction: posterior.Prediction, is_spam: bool, weight: float) -> None:
+        """`prediction` must be fresh, and is used up."""
         summary = self.summary
-        summary.position = max(summary.position, lesson.id)
-        self.facts["corrections"].update(prepared.corrections)
-        reading = self.read(prepared.tokens)
-        is_spam = lesson.label == "spam"
-        if not lesson.shared:
-            return reading.score
-        if not is_spam and (lesson.arrival_score is not None or summary.is_trained()):
-            score = reading.score if lesson.arrival_score is None else lesson.arrival_score
-            summary.ham_scores.add(score, lesson.exposure)
-        if weight := summary.trust.weight(lesson, reading.score, summary.spam, summary.ham):
-            self._learn_label(reading, is_spam, weight)
-        is_credible = weight > 0 or reading.score > 0
-        if prepared.words is not None and is_credible and prepared.campaign not in self.facts["campaigns"]:
-            self.facts["campaigns"].update({prepared.campaign: lesson.id})
-            self._learn_category(lesson.category, prepared.words)
-        return reading.score
-
-    def _learn_label(self, reading: posterior.Reading, is_spam: bool, weight: float) -> None:
-        summary = self.summary
-        slots, new = posterior.learn(self.tables["tokens"], reading, is_spam, weight)
+        slots, new = posterior.learn(self.tables["tokens"], prediction, is_spam, weight)
         self._note_change("tokens", slots)
         summary.spam += is_spam
         summary.ham += not is_spam
@@ -116,7 +73,12 @@ class Model:
             summary.tokens = posterior.prune(self.tables["tokens"], int(PRUNED_SHARE * summary.max_tokens))
             self._changed = None
 
-    def _learn_category(self, name: str, words: NDArray[np.intp]) -> None:
+    def learn_category(self, name: str, words: NDArray[np.intp], lesson: int) -> None:
+        """Copies of a campaign that have the same words count once."""
+        campaign = categories.fingerprint(name, words)
+        if campaign in self.indexes["campaigns"]:
+            return
+        self.indexes["campaigns"].update({campaign: lesson})
         names, sizes = self.summary.category_names, self.summary.category_sizes
         if name not in names:
             if len(names) == categories.MAX_CATEGORIES:
@@ -139,8 +101,8 @@ class Model:
 
     def mark_stored(self, generation: str, revision: int) -> None:
         self.generation, self.revision, self._changed = generation, revision, {}
-        for facts in self.facts.values():
-            facts.settle()
+        for index in self.indexes.values():
+            index.settle()
 
     def pages(self, whole: bool) -> Iterator[Page]:
         """Every row in use, or those that changed since `mark_stored`. Little-endian, as stored."""
@@ -155,15 +117,15 @@ class Model:
             for start in range(0, len(slots), PAGE_ROWS):
                 page = slots[start : start + PAGE_ROWS]
                 yield name, page.astype("<u4").tobytes(), table.take(page, axis=0).astype("<f4").tobytes()
-        for name, facts in self.facts.items():
-            keys, values = facts.everything() if whole else facts.recent()
+        for name, index in self.indexes.items():
+            keys, values = index.everything() if whole else index.recent()
             if len(keys):
                 yield name, keys.astype("<u8").tobytes(), values.astype("<i8").tobytes()
 
     def apply(self, page: Page) -> None:
         name, keys, rows = page
-        if name in self.facts:
-            self.facts[name].merge(np.frombuffer(keys, "<u8"), np.frombuffer(rows, "<i8"))
+        if name in self.indexes:
+            self.indexes[name].merge(np.frombuffer(keys, "<u8"), np.frombuffer(rows, "<i8"))
             return
         table = self.tables[name]
         row: np.dtype[Any] = np.dtype(f"V{table[0].nbytes}")

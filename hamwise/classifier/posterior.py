@@ -1,6 +1,6 @@
 """The spam classifier: each token's weight has a Gaussian posterior, and the score is the predictive probit.
 
-A token's counts give it a *lean* from -1 (seen in ham only) to 1 (spam only). The lean sets the token's input and
+A token's counts give it a *polarity* from -1 (seen in ham only) to 1 (spam only). That sets the token's input and
 its weight's prior mean, so a few lessons already go a long way; the posterior learns what counts can't.
 Each family of tokens is scaled to a fixed length, so no amount of text outweighs the header.
 """
@@ -11,8 +11,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from hamwise.classifier.features import FAMILIES, Part
 from hamwise.classifier.probit import step
-from hamwise.message.tokens import SLOT_BITS, SLOT_MASK, Family, Tokens
+from hamwise.classifier.tokens import SLOT_BITS, SLOT_MASK, Tokens
 
 SPAM, HAM, MEAN, CERTAINTY = range(4)  # certainty is 1 less the variance, so that a row of zeros is the prior
 
@@ -21,40 +22,25 @@ Table = NDArray[np.float32]
 NOISE = 0.05
 WRONG_LABELS = 0.016
 SMOOTHING = 0.075  # added to both counts
-LEAST_INPUT = 0.03  # of a token with no lean
+LEAST_INPUT = 0.03  # of a token with no polarity
 SMALL_FAMILY = 3.0  # added to a family's squared length, so that one token can't stand in for a whole text
-LEAN_PRIOR = 1.4
-END_SHARE = 0.3  # the weight of the first or last lines, against the whole text's
-END_HANDICAP = 0.35  # by how much they must outscore it: this at first, and nothing at ten times the length
+POLARITY_PRIOR = 1.4
+# By how much the first or last lines must outscore the text: this at first, and nothing at ten times the usual length.
+END_HANDICAP = 0.35
 USUAL_LENGTH = 3000  # characters
 YOUNG_HAM = 30  # with so few lessons the model has yet to see how good mail begins and ends, so they need more
 TILT = 0.05  # the score moves this far towards the smaller class for each e-fold by which it is smaller
 CAUTIOUS_SCORE = 1.2  # scores above it are held back until the model has seen ham
 CAUTIOUS_HAM = 10, 15
 
-# The parts of a message. Either of the last two can stand in for the text.
-HEADER, BODY, TEXT, FIRST, LAST = range(5)
-_FAMILIES = {
-    Family.ROUTE: (HEADER, 1.0),
-    Family.HEADER: (HEADER, 0.47),
-    Family.SHAPES: (HEADER, 0.75),
-    Family.SUBJECT: (HEADER, 0.5),
-    Family.SUBJECT_WORDS: (HEADER, 0.67),
-    Family.TAGS: (BODY, 0.1),
-    Family.LINKS: (BODY, 0.25),
-    Family.ENTITIES: (BODY, 0.25),
-    Family.STRUCTURE: (BODY, 0.25),
-    Family.TEXT: (TEXT, 0.71),
-    Family.TEXT_WORDS: (TEXT, 1.0),
-}
-_LENGTH = math.hypot(*(weight for _, weight in _FAMILIES.values()))
-for _end, _grams, _words in (FIRST, Family.FIRST, Family.FIRST_WORDS), (LAST, Family.LAST, Family.LAST_WORDS):
-    _FAMILIES[_grams] = _end, END_SHARE * _FAMILIES[Family.TEXT][1]
-    _FAMILIES[_words] = _end, END_SHARE * _FAMILIES[Family.TEXT_WORDS][1]
-_PARTS = [_FAMILIES[family][0] for family in Family]
-_IS_TAUGHT = np.array(_PARTS) <= TEXT
-_WEIGHTS = [_FAMILIES[family][1] / _LENGTH for family in Family]
-_FAMILY_STARTS = np.arange(len(Family) + 1, dtype=np.uint32) << SLOT_BITS
+FULL_LENGTH = 2.045458383834782  # the weight of a family whose tokens would have the length 1
+
+HEADER, BODY, TEXT, FIRST, LAST = map(int, Part)  # plain numbers index lists faster
+_PARTS = [int(family.part) for family in FAMILIES]
+_IS_TAUGHT = np.array(_PARTS) <= TEXT  # the first and last lines share the slots of the text
+_LAST_LINES = _PARTS.index(LAST)
+_WEIGHTS = [family.weight / FULL_LENGTH for family in FAMILIES]
+_FAMILY_STARTS = np.arange(len(FAMILIES) + 1, dtype=np.uint32) << SLOT_BITS
 # As arrays, because NumPy would convert a plain number on each use.
 _SLOT_MASK = np.array(SLOT_MASK, np.uint32)
 _BOTH_SMOOTHINGS, _LEAST_INPUT = np.array(2 * SMOOTHING, np.float32), np.array(LEAST_INPUT, np.float32)
@@ -65,14 +51,14 @@ def empty_table() -> Table:
     return np.zeros((1 << SLOT_BITS, 4), np.float32)
 
 
-class Reading(msgspec.Struct):
+class Prediction(msgspec.Struct):
     """One message against the table."""
 
     score: float
     text_part: int  # the part that stood for the text
     slots: NDArray[np.intp]
     rows: Table
-    leans: Table
+    polarities: Table
     inputs: Table  # before each family's scale
     sizes: list[int]  # of each family
     scales: list[float]
@@ -83,12 +69,12 @@ class Reading(msgspec.Struct):
         """Each token's share of the score, but for a common factor."""
         counted = [part in (HEADER, BODY, self.text_part) for part in _PARTS]
         sizes = np.array(self.sizes)
-        priors = self.leans * (LEAN_PRIOR / np.sqrt(sizes + 1)).repeat(sizes)
+        priors = self.polarities * (POLARITY_PRIOR / np.sqrt(sizes + 1)).repeat(sizes)
         shares: NDArray[np.float64] = (self.inputs * self.rows[:, MEAN] + priors).astype(np.float64)
         return shares * np.multiply(self.scales, counted).repeat(sizes)
 
 
-def read(table: Table, tokens: Tokens, spam: int, ham: int) -> Reading:
+def predict(table: Table, tokens: Tokens, spam: int, ham: int) -> Prediction:
     """`spam` and `ham` are the numbers of lessons in the table."""
     keys = tokens.keys
     slots = (keys & _SLOT_MASK).astype(np.intp)
@@ -96,15 +82,15 @@ def read(table: Table, tokens: Tokens, spam: int, ham: int) -> Reading:
     # Counts as they would be had both classes been as small as the smaller.
     fewer = min(spam, ham) + 1
     terms = np.zeros((4, len(keys) + 1), np.float32)  # one spare column, where empty families at the end point
-    leans, squares, weighted, settled = terms[:, :-1]
+    polarities, squares, weighted, settled = terms[:, :-1]
     in_spam, in_ham, token_means, certainties = rows.T
     in_spam = in_spam * (fewer / (spam + 1))
     in_ham = in_ham * (fewer / (ham + 1))
-    np.subtract(in_spam, in_ham, leans)
+    np.subtract(in_spam, in_ham, polarities)
     in_spam += in_ham
     in_spam += _BOTH_SMOOTHINGS
-    leans /= in_spam
-    inputs = np.abs(leans)
+    polarities /= in_spam
+    inputs = np.abs(polarities)
     inputs += _LEAST_INPUT
     np.multiply(inputs, token_means, weighted)
     np.multiply(inputs, inputs, squares)
@@ -114,21 +100,23 @@ def read(table: Table, tokens: Tokens, spam: int, ham: int) -> Reading:
     sizes = (bounds[1:] - bounds[:-1]).tolist()
     sums = np.add.reduceat(terms, bounds[:-1], axis=1).tolist()
     scales, means, variances = [0.0] * len(sizes), [0.0] * 5, [0.0] * 5
-    for family, (size, lean, square, mean, certainty) in enumerate(zip(sizes, *sums, strict=True)):
+    for family, (size, polarity, square, mean, certainty) in enumerate(zip(sizes, *sums, strict=True)):
         if size:
             scales[family] = scale = _WEIGHTS[family] / math.sqrt(square + SMALL_FAMILY)
-            means[_PARTS[family]] += scale * (mean + LEAN_PRIOR * lean / math.sqrt(size + 1))
+            means[_PARTS[family]] += scale * (mean + POLARITY_PRIOR * polarity / math.sqrt(size + 1))
             variances[_PARTS[family]] += scale * scale * (square - certainty)
 
     mean, variance = means[HEADER] + means[BODY], variances[HEADER] + variances[BODY] + NOISE
     score, text_part = (mean + means[TEXT]) / math.sqrt(variance + variances[TEXT]), TEXT
-    if sizes[Family.LAST]:
+    if sizes[_LAST_LINES]:
         handicap = END_HANDICAP * (1 - math.log10(min(30, max(1, tokens.text_length / USUAL_LENGTH))))
         handicap += YOUNG_HAM / (ham + YOUNG_HAM)
         for part in FIRST, LAST:
             by_itself = (mean + means[part]) / math.sqrt(variance + variances[part]) - handicap
             score, text_part = max((score, text_part), (by_itself, part))
-    return Reading(_guarded(score, spam, ham), text_part, slots, rows, leans, inputs, sizes, scales, means, variances)
+    return Prediction(
+        _guarded(score, spam, ham), text_part, slots, rows, polarities, inputs, sizes, scales, means, variances
+    )
 
 
 def _guarded(score: float, spam: int, ham: int) -> float:
@@ -139,13 +127,13 @@ def _guarded(score: float, spam: int, ham: int) -> float:
     return CAUTIOUS_SCORE + (score - CAUTIOUS_SCORE) * (ham + CAUTIOUS_HAM[0]) / (ham + sum(CAUTIOUS_HAM))
 
 
-def learn(table: Table, reading: Reading, is_spam: bool, weight: float) -> tuple[NDArray[np.intp], int]:
-    """Update the table from a fresh reading, which this spoils. Gives the slots that changed, and how many are new.
+def learn(table: Table, prediction: Prediction, is_spam: bool, weight: float) -> tuple[NDArray[np.intp], int]:
+    """Update the table from a fresh prediction, which this spoils. Gives the slots that changed, and how many are new.
 
     The header and the body each also learn to decide alone. Otherwise whichever is easier would do all the work,
     and the other would know nothing when a spammer changes it.
     """
-    means, variances = reading.means, reading.variances
+    means, variances = prediction.means, prediction.variances
     moves, shrinks = [0.0] * 5, [0.0] * 5
     for parts in (HEADER, BODY, TEXT), (HEADER,), (BODY, TEXT):
         mean, variance = sum([means[part] for part in parts]), sum([variances[part] for part in parts]) + NOISE
@@ -153,23 +141,23 @@ def learn(table: Table, reading: Reading, is_spam: bool, weight: float) -> tuple
         for part in parts:
             moves[part] += move * weight
             shrinks[part] += shrink * weight
-    move_by = [moves[part] * scale for part, scale in zip(_PARTS, reading.scales, strict=True)]
-    shrink_by = [shrinks[part] * scale * scale for part, scale in zip(_PARTS, reading.scales, strict=True)]
-    changes = np.array((move_by, shrink_by), np.float32).repeat(reading.sizes, axis=1)
-    slots, rows = reading.slots, reading.rows
+    move_by = [moves[part] * scale for part, scale in zip(_PARTS, prediction.scales, strict=True)]
+    shrink_by = [shrinks[part] * scale * scale for part, scale in zip(_PARTS, prediction.scales, strict=True)]
+    changes = np.array((move_by, shrink_by), np.float32).repeat(prediction.sizes, axis=1)
+    slots, rows = prediction.slots, prediction.rows
     is_known = rows.view(np.uint64)[:, 0] != 0  # both counts at once
     pull = 1 - rows[:, CERTAINTY]
-    pull *= reading.inputs
+    pull *= prediction.inputs
     changes *= pull
     changes[1] *= pull
     changes[1] += rows[:, CERTAINTY]
-    # Three steps taken from one reading could together overshoot.
+    # Three steps taken from one prediction could together overshoot.
     np.minimum(changes[1], 1, out=rows[:, CERTAINTY])
     rows[:, MEAN] += changes[0]
     rows[:, SPAM if is_spam else HAM] += weight
     whole_rows = rows.view(_WHOLE_ROW)[:, 0]
-    if reading.sizes[Family.LAST]:
-        taught = _IS_TAUGHT.repeat(reading.sizes)
+    if prediction.sizes[_LAST_LINES]:
+        taught = _IS_TAUGHT.repeat(prediction.sizes)
         slots, whole_rows, is_known = slots.compress(taught), whole_rows.compress(taught), is_known.compress(taught)
     table.view(_WHOLE_ROW)[:, 0][slots] = whole_rows
     return slots, len(slots) - int(np.count_nonzero(is_known))

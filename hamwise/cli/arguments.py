@@ -6,6 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NoReturn
 
+from hamwise import __version__
 from hamwise.cli.compare_arguments import add_compare_arguments
 
 _PATHS = "a message file, a folder of them, a Maildir, an mbox, or - for standard input"
@@ -64,6 +65,7 @@ def _add_json(parser: argparse.ArgumentParser) -> None:
 
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="hamwise", description="A spam filter that learns as users move their mail.")
+    parser.add_argument("--version", action="version", version=f"hamwise {__version__}")
     _add_places(parser, None)
     parser.set_defaults(listen=None, workers=None, maildir=None)  # these override settings, where a command has them
     commands = parser.add_subparsers(metavar="COMMAND", required=True, parser_class=_CommandParser)

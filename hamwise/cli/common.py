@@ -2,10 +2,9 @@
 
 from argparse import Namespace
 
-from hamwise.classifier.lesson import SITE
 from hamwise.log import log
 from hamwise.settings import Settings, load_settings
-from hamwise.users import Users
+from hamwise.users import GLOBAL, Users
 
 
 def settings_from(arguments: Namespace) -> Settings:
@@ -18,7 +17,7 @@ def settings_from(arguments: Namespace) -> Settings:
 
 
 def user_from(arguments: Namespace, settings: Settings) -> str:
-    return Users(settings.users).name(arguments.user) if arguments.user else SITE
+    return Users(settings.users).name(arguments.user) if arguments.user else GLOBAL
 
 
 class Skips:

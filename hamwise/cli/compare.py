@@ -8,10 +8,16 @@ from typing import Any
 
 from hamwise.cli.common import Skips, settings_from
 from hamwise.errors import HamwiseError
-from hamwise.evaluation.compare.grid import Grid
-from hamwise.evaluation.compare.plan import Cell, Plan
-from hamwise.evaluation.compare.samples import Input, gather
-from hamwise.evaluation.compare.splits import Ratio
+
+try:
+    from hamwise.evaluation.compare.grid import Grid
+    from hamwise.evaluation.compare.plan import Cell, Plan
+    from hamwise.evaluation.compare.samples import Input, gather
+    from hamwise.evaluation.compare.splits import Ratio
+except ModuleNotFoundError as error:
+    raise HamwiseError(
+        f"compare needs {error.name}, which a mail server doesn't; in the checkout, run: pip install '.[compare]'"
+    ) from None
 
 _SETUP = (*Cell._fields, "ratio")
 _HEADINGS = {"auc": "AUC", "hard_auc": "hard AUC", "macro_f1": "macro-F1", "f": "F"}

@@ -5,12 +5,12 @@ from argparse import Namespace
 from datetime import datetime
 from typing import Any
 
-from hamwise.classifier.lesson import Lesson
 from hamwise.cli.common import settings_from, user_from
 from hamwise.log import plain
 from hamwise.settings import Settings
 from hamwise.storage.bookkeeping import Skip
 from hamwise.storage.ledger import Selection
+from hamwise.storage.lesson import Lesson
 from hamwise.storage.store import Store
 
 

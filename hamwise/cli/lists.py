@@ -5,15 +5,16 @@ from argparse import Namespace
 from collections import deque
 from collections.abc import Iterator
 
-from hamwise.classifier.list_files import ListFile
-from hamwise.classifier.list_values import Value, parse_value
-from hamwise.classifier.lists import Entry
+from hamwise.admin.list_files import ListFile
+from hamwise.admin.list_values import Value, parse_value
 from hamwise.cli.common import settings_from, user_from
 from hamwise.errors import HamwiseError
 from hamwise.log import log, plain
+from hamwise.policy.lists import Entry
 from hamwise.progress import with_progress
 from hamwise.settings import read_text
 from hamwise.storage.store import Store
+from hamwise.training.trainer import Trainer
 
 
 def _typed(text: str, kind: str | None) -> Value:
@@ -59,8 +60,8 @@ def lists(arguments: Namespace) -> None:
             yield Entry(user, kind, value, side, clients)
 
     if arguments.verb == "remove":
-        print(f"{store.create().lists.remove(entries())} removed")
+        print(f"{Trainer(store).create().store.lists.remove(entries())} removed")
         return
-    print(f"{store.create().lists.add(entries())} added")
+    print(f"{Trainer(store).create().store.lists.add(entries())} added")
     if side == "allow" and kinds & {"sender", "domain"} and not (clients or settings.milter.verifier):
         log("anyone can forge a From, so this has no effect yet; add it with --client, or set milter.verifier")

@@ -3,14 +3,14 @@
 import json
 import os
 from argparse import Namespace
+from collections import Counter
 
-from hamwise.classifier.probit import score_of
 from hamwise.cli.common import Skips, settings_from
 from hamwise.errors import HamwiseError
 from hamwise.evaluation.figures import Scores
-from hamwise.evaluation.replay import replay
-from hamwise.learner.files import read_index
+from hamwise.evaluation.replay import replay_corpus
 from hamwise.log import plain
+from hamwise.mailboxes.files import read_index
 
 
 def evaluate(arguments: Namespace) -> None:
@@ -19,12 +19,17 @@ def evaluate(arguments: Namespace) -> None:
         raise HamwiseError(f"{arguments.index} lists only {index[0][0]}; the figures need both spam and ham")
     if arguments.scores:
         arguments.scores.touch()  # fail now rather than after the replay
-    scores = replay(settings, index, skips)
+    # A file that is no mail scores 0 and isn't tagged, so that each line of the index has a score.
+    values, tagged = [0.0] * len(index), Counter[str]()
+    for number, result in replay_corpus(settings, index, skips):
+        values[number] = result.score
+        tagged[index[number][0]] += result.verdict == "spam"
+    scores = Scores.of(zip((label for label, _ in index), values, strict=True))
     if skips.count == len(index):
         raise HamwiseError(f"none of the files in {arguments.index} is mail; they are named relative to its folder")
     if arguments.scores:
         scores.write(arguments.scores)
-    ham_tagged, spam_tagged = scores.tagged(score_of(settings.actions.spam))
+    ham_tagged, spam_tagged = 100 * tagged["ham"] / len(scores.ham), 100 * tagged["spam"] / len(scores.spam)
     roca, missed, bands = scores.area_above_roc(), scores.spam_missed(), scores.reliability()
     if arguments.json:
         names = "from", "to", "messages", "probability", "spam"
@@ -40,7 +45,7 @@ def evaluate(arguments: Namespace) -> None:
 
 
 def report(arguments: Namespace) -> None:
-    from hamwise.evaluation.report import from_ledger, from_scores
+    from hamwise.admin.report import from_ledger, from_scores
     from hamwise.storage.store import Store
 
     settings = settings_from(arguments)
@@ -52,7 +57,7 @@ def report(arguments: Namespace) -> None:
 
 
 def categories(arguments: Namespace) -> None:
-    from hamwise.evaluation.keywords import describe_categories
+    from hamwise.admin.keywords import describe_categories
     from hamwise.storage.store import Store
 
     for category in describe_categories(Store(settings_from(arguments))):

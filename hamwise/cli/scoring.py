@@ -5,15 +5,15 @@ from argparse import Namespace
 from typing import Any
 
 from hamwise.classifier.evidence import strongest_evidence
-from hamwise.classifier.judge import Judge
 from hamwise.cli.common import Skips, settings_from
 from hamwise.errors import HamwiseError
-from hamwise.learner.files import find_mail, read_each
 from hamwise.log import log, plain
+from hamwise.mailboxes.files import find_mail, read_each
 from hamwise.message.excerpt import take_excerpt
 from hamwise.message.normalise import condense
-from hamwise.message.reading import Message, NotMail
-from hamwise.storage.store import Store, site_of
+from hamwise.message.parse import Message, NotMail
+from hamwise.scan import Scanner
+from hamwise.storage.store import Store
 
 SHOWN_CHARACTERS = 600
 
@@ -22,21 +22,23 @@ class _Scorer:
     def __init__(self, arguments: Namespace) -> None:
         settings = settings_from(arguments)
         store = Store(settings)
-        self._judge = Judge(settings)
+        self._scanner = Scanner(settings)
         self._recipients = [arguments.user] if arguments.user else []
         self.model, self._lists = store.models.load(), store.lists.load()
-        self.site = site_of(settings, self.model.summary.secret)
+        self.context = settings.parse_context(self.model.summary.secret)
         store.close()  # forked workers must not share a connection
 
     def result(self, source: str, message: Message) -> dict[str, Any]:
-        decision = self._judge.decide(self.model, self._lists, message, self._recipients)
+        result = self._scanner.scan(self.model, self._lists, message, self._recipients)
         return {
             "source": source,
-            "verdict": decision.verdict,
-            "probability": decision.probability,
-            "score": decision.score,
-            "category": decision.category or None,
-            "reason": decision.reason or None,
+            "verdict": result.verdict,
+            "probability": result.probability,
+            "score": result.score,
+            "category": result.category or None,
+            "reason": result.because() or None,
+            "action": result.action,
+            "reasons": [reason._asdict() for reason in result.reasons],
         }
 
 
@@ -51,7 +53,7 @@ def classify(arguments: Namespace) -> None:
     mail, scorer, skips = find_mail(arguments.paths), _Scorer(arguments), Skips()
     render = json.dumps if arguments.json else _line
     for _, line in read_each(
-        mail, scorer.site, lambda n, message: render(scorer.result(mail[n].source, message)), skips
+        mail, scorer.context, lambda n, message: render(scorer.result(mail[n].source, message)), skips
     ):
         print(line)
     if skips.count:
@@ -64,7 +66,7 @@ def explain(arguments: Namespace) -> None:
         raise HamwiseError(f"{arguments.path} holds {len(mail)} messages; name a file with one, or use `classify`")
     scorer = _Scorer(arguments)
     try:
-        message = mail[0].read(scorer.site)
+        message = mail[0].read(scorer.context)
     except NotMail as error:
         raise HamwiseError(f"{mail[0].source} is no mail: {error}; name a message file") from None
     result = scorer.result(mail[0].source, message)
@@ -78,6 +80,7 @@ def explain(arguments: Namespace) -> None:
     result |= {
         "probability": f"{result['probability']:.4f}",
         "score": f"{result['score']:.4f}",
+        "reasons": "; ".join(f"{it['text']} ({it['effect']})" for it in result["reasons"]),
         "subject": message.subject,
         "text": condense(text)[:SHOWN_CHARACTERS],
         "attachments": ", ".join(content.attachments),

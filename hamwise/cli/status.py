@@ -4,9 +4,9 @@ from argparse import Namespace
 
 import msgspec
 
+from hamwise.admin.status import status_of
 from hamwise.cli.common import settings_from
 from hamwise.errors import HamwiseError
-from hamwise.health import status_of
 from hamwise.log import plain
 from hamwise.storage.store import Store
 

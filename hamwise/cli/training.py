@@ -4,15 +4,17 @@ import re
 import time
 from argparse import Namespace
 
-from hamwise.classifier.lesson import Lesson, category_name
+from hamwise.classifier.categories import category_name
 from hamwise.cli.common import Skips, settings_from, user_from
 from hamwise.cli.history import selection_from
 from hamwise.errors import HamwiseError
-from hamwise.learner.files import find_mail, read_each, read_index
-from hamwise.learner.teaching import lesson_from
-from hamwise.message.reading import Message
+from hamwise.mailboxes.files import find_mail, read_each, read_index
+from hamwise.message.parse import Message
 from hamwise.storage.ledger import Selection
+from hamwise.storage.lesson import Lesson
 from hamwise.storage.store import Store
+from hamwise.training.lessons import lesson_from
+from hamwise.training.trainer import Trainer
 
 
 def learn(arguments: Namespace) -> None:
@@ -32,9 +34,10 @@ def learn(arguments: Namespace) -> None:
         label = labelled[number][0]
         return lesson_from(message, user, label, "command", now, category if label == "spam" else "")
 
-    store = Store(settings).create()
-    lessons = read_each([mail for _, mail in labelled], store.site(), lesson, skips)
-    outcomes = store.learn(lesson for _, lesson in lessons)
+    store = Store(settings)
+    trainer = Trainer(store).create()
+    lessons = read_each([mail for _, mail in labelled], store.parse_context(), lesson, skips)
+    outcomes = trainer.learn(lesson for _, lesson in lessons)
     print(
         f"{outcomes['learned']} learned, {outcomes['relabelled']} relabelled, "
         f"{outcomes['unchanged']} already known, {skips.count} skipped"
@@ -54,8 +57,8 @@ def forget(arguments: Namespace) -> None:
     if store.ledger.database.version() is None:
         print("0 forgotten")
         return
-    store.create()
+    trainer = Trainer(store).create()
     if arguments.paths or ids:
-        named = read_each(mail, store.site(), lambda _, message: message.identity(), Skips())
+        named = read_each(mail, store.parse_context(), lambda _, message: message.identity(), Skips())
         selection.identities = [identity for _, identity in named] + store.ledger.identities_starting(ids)
-    print(f"{store.forget(selection)} forgotten")
+    print(f"{trainer.forget(selection)} forgotten")

@@ -7,6 +7,7 @@ from hamwise.cli.common import settings_from
 from hamwise.errors import HamwiseError
 from hamwise.storage import backup as backups
 from hamwise.storage.store import Store
+from hamwise.training.trainer import Trainer
 
 
 def _holdings(store: Store) -> str:
@@ -15,8 +16,8 @@ def _holdings(store: Store) -> str:
 
 
 def rebuild(arguments: Namespace) -> None:
-    store = Store(settings_from(arguments)).create()
-    store.rebuild()
+    store = Store(settings_from(arguments))
+    Trainer(store).create().rebuild()
     print(f"rebuilt the model from {_holdings(store)}")
 
 
@@ -29,6 +30,7 @@ def backup(arguments: Namespace) -> None:
 def restore(arguments: Namespace) -> None:
     store = Store(settings_from(arguments))
     backups.restore(store, arguments.file, arguments.replace)
+    Trainer(store).rebuild()
     print(f"restored {_holdings(store)}")
 
 

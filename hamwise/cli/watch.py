@@ -10,6 +10,7 @@ from hamwise.learner.daemon import Daemon
 from hamwise.learner.learner import Learner
 from hamwise.log import log, plain
 from hamwise.storage.store import Store
+from hamwise.training.trainer import Trainer
 
 
 def watch(arguments: Namespace) -> int:
@@ -18,10 +19,10 @@ def watch(arguments: Namespace) -> int:
         with tempfile.TemporaryDirectory() as scratch:
             if not store.ledger.database.exists():
                 store.settings.state, store.settings.database = scratch, ""
-                store = Store(store.settings).create()
+                store = Trainer(Store(store.settings)).create().store
             return _run_once(Learner(store, is_dry_run=True), is_dry_run=True)
     learner = Learner(store)
-    store.create()
+    learner.trainer.create()
     if arguments.once:
         return _run_once(learner, is_dry_run=False)
     _run_daemon(arguments, learner)
@@ -41,7 +42,7 @@ def _run_once(learner: Learner, is_dry_run: bool) -> int:
             print(f"{plain(user)}\t{plain(folder)}\t{count or '-'}\t{plain(outcome)}")
     else:
         failed = len(learner.failures)
-        print(f"{learner.report.lessons} learned, {learner.unreadable} unreadable, {failed} mailboxes failed")
+        print(f"{learner.heartbeat.lessons} learned, {learner.unreadable} unreadable, {failed} mailboxes failed")
     # One failing account among many is logged, and is no failure of the run.
     return int(bool(learner.failures) and len(learner.failures) == len(learner.maildirs) + len(learner.accounts))
 
@@ -57,7 +58,7 @@ def _run_daemon(arguments: Namespace, learner: Learner) -> None:
             signals.remove(signal.SIGHUP)
             try:
                 successors.append(Learner(Store(settings_from(arguments))))
-                successors[-1].store.create()
+                successors[-1].trainer.create()
                 log("settings reloaded")
             except (HamwiseError, OSError) as error:
                 successors.clear()

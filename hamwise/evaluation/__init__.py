@@ -1,1 +1,1 @@
-"""Replays, figures, the comparison of methods, and the report. The only scikit-learn."""
+"""Replays of a corpus, and their figures."""

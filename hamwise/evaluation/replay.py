@@ -1,34 +1,37 @@
-"""Score each message and then learn it, in a scratch model: the protocol of the TREC spam track."""
+"""Scan each message and then learn it, in a scratch model: the protocol of the TREC spam track."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from hamwise.classifier.lesson import SITE, Label, Lesson
-from hamwise.classifier.model import Model, Prepared, Summary, prepare
-from hamwise.evaluation.figures import Scores
-from hamwise.learner.files import SavedMail, read_each
-from hamwise.message.excerpt import take_excerpt
-from hamwise.message.reading import Message, Site
+from hamwise.classifier.model import Label, Model, Summary
+from hamwise.mailboxes.files import SavedMail, read_each
+from hamwise.message.parse import Message
+from hamwise.policy.lists import Lists
+from hamwise.scan import Examined, Result, Scanner
 from hamwise.settings import Settings
+from hamwise.storage.lesson import Lesson
+from hamwise.training.replay import Prepared, Replay
+from hamwise.users import GLOBAL
 
 
 def scratch_lesson(label: Label, category: str = "") -> Lesson:
     """For a model that has no ledger."""
-    return Lesson(identity=b"", user=SITE, label=label, category=category, cause="command", time=0, id=1)
+    return Lesson(identity=b"", user=GLOBAL, label=label, category=category, cause="command", time=0, id=1)
 
 
-def replay(settings: Settings, index: Sequence[tuple[Label, SavedMail]], on_skip: Callable[[str, str], None]) -> Scores:
-    """A file that is no mail scores 0, so that there is a score for each line of the index."""
+def replay_corpus(
+    settings: Settings, index: Sequence[tuple[Label, SavedMail]], on_skip: Callable[[str, str], None]
+) -> Iterator[tuple[int, Result]]:
+    """Each message's place in the index, and the result that the milter would have had for it."""
+    scanner, lists, model = Scanner(settings), Lists(), Model(Summary(max_tokens=settings.model.max_tokens))
 
-    def read(_: int, message: Message) -> tuple[bytes, Prepared]:
-        return message.identity(), prepare(scratch_lesson("ham"), take_excerpt(message))
+    def examine(_: int, message: Message) -> tuple[bytes, Examined]:
+        return message.identity(), scanner.examine(model, lists, message)
 
-    model = Model(Summary(max_tokens=settings.model.max_tokens))
-    scores = [0.0] * len(index)
+    replay = Replay(model)
     learned: dict[bytes, Label] = {}
-    site = Site(subject_tag=settings.actions.subject_tag)
-    for number, (identity, prepared) in read_each([mail for _, mail in index], site, read, on_skip):
-        lesson = scratch_lesson(index[number][0])
-        lesson.shared = learned.get(identity) != lesson.label  # as in the ledger, a repeat teaches nothing
-        learned[identity] = lesson.label
-        scores[number] = model.learn(lesson, prepared)
-    return Scores.of(zip((label for label, _ in index), scores, strict=True))
+    for number, (identity, examined) in read_each([it for _, it in index], settings.parse_context(), examine, on_skip):
+        yield number, scanner.conclude(model, lists, examined)
+        label = index[number][0]
+        if learned.get(identity) != label:  # as in the ledger, a repeat teaches nothing
+            learned[identity] = label
+            replay.learn(scratch_lesson(label), Prepared(examined.tokens))

@@ -1,1 +1,1 @@
-"""Mail sources, what a move means, and the learning process."""
+"""The learning daemon: from changes in mailboxes to lessons."""

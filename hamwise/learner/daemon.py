@@ -9,23 +9,23 @@ from contextlib import suppress
 
 from hamwise.errors import HamwiseError, describe
 from hamwise.learner.events import Events
-from hamwise.learner.imap import ImapMailbox
 from hamwise.learner.learner import Learner
 from hamwise.learner.rebuilder import start_rebuild
-from hamwise.learner.visit import Findings
+from hamwise.learner.sync import SyncResult
 from hamwise.log import log
+from hamwise.mailboxes.imap import ImapMailbox
 from hamwise.notify import notify_ready
-from hamwise.storage.reports import REPORT_SECONDS, send_report
+from hamwise.storage.heartbeats import HEARTBEAT_SECONDS, send_heartbeat
 
 TICK_SECONDS = 0.5
-BATCH_SECONDS = 0.5  # of visits, before their findings are committed and new events are heard
+BATCH_SECONDS = 0.5  # of syncing, before what it found is committed and new events are heard
 UNWATCHED_RESCAN_SECONDS = 30
 EXPIRY_SECONDS = 3600
 EXPIRY_LESSONS = 500
 STORE_RETRY_SECONDS = 2
 LOCK_SECONDS = 5  # then we say so, hear signals, and try again
 MAX_BACKOFF_SECONDS = 600
-VISITS_AT_ONCE = 4  # to IMAP accounts
+SYNCS_AT_ONCE = 4  # to IMAP accounts
 REBUILD_REST = 10  # times the last rebuild's duration, so that many changes share the next
 DISCOVERY_REST = 500  # times the last match of the patterns
 
@@ -35,16 +35,16 @@ class Daemon:
         self._learner = learner
         self._events = Events()
         self._stopping = threading.Event()
-        self._visits = threading.Semaphore(VISITS_AT_ONCE)
+        self._syncing = threading.Semaphore(SYNCS_AT_ONCE)
         self._changed: dict[str, float] = {}  # Maildirs with events, and when we heard
         self._routine: dict[str, float] = {}  # those that wait for a rescan
-        self._next = dict.fromkeys(("discovery", "rescan", "expiry", "report", "rebuild"), 0.0)
+        self._next = dict.fromkeys(("discovery", "rescan", "expiry", "heartbeat", "rebuild"), 0.0)
         self._lessons_at_expiry = 0
         self._rebuilding: tuple[subprocess.Popen[bytes], float] | None = None
 
     def run(self, should_stop: Callable[[], bool]) -> None:
         learner = self._learner
-        learner.store.lock_seconds = LOCK_SECONDS
+        learner.trainer.lock_seconds = LOCK_SECONDS
         learner.discover()
         log(f"watching {len(learner.maildirs)} Maildirs and {len(learner.accounts)} IMAP accounts")
         notify_ready()
@@ -69,8 +69,8 @@ class Daemon:
             self._events.close()
             learner.writing.acquire()  # for good: a commit under way finishes, and no other starts
             with suppress(HamwiseError, OSError):
-                learner.report.time, learner.report.has_stopped = time.time(), True
-                send_report(learner.store.models.database, learner.report)
+                learner.heartbeat.time, learner.heartbeat.has_stopped = time.time(), True
+                send_heartbeat(learner.store.models.database, learner.heartbeat)
 
     def _is_time(self, task: str, interval: float) -> bool:
         if is_time := time.monotonic() >= self._next[task]:
@@ -89,62 +89,68 @@ class Daemon:
             self._next["rescan"] = min(self._next["rescan"], start + UNWATCHED_RESCAN_SECONDS)
         if self._is_time("rescan", rescan):
             self._routine |= dict.fromkeys(learner.maildirs, start)
-        self._visit_some()
+        self._sync_some()
         learner.take_reports(time.time())
         if not self._routine:
             self._keep_up()
 
-    def _visit_some(self) -> None:
-        learner, findings = self._learner, Findings()
+    def _sync_some(self) -> None:
+        learner, result = self._learner, SyncResult()
         deadline = time.monotonic() + BATCH_SECONDS
-        visited, unwatched = {}, []
+        synced, unwatched = {}, []
         for path, heard in (self._changed | {p: t for p, t in self._routine.items() if p not in self._changed}).items():
             if time.monotonic() > deadline:
                 break
-            visited[path] = heard
+            synced[path] = heard
             maildir = learner.maildirs.get(path)
-            is_well = maildir and learner.visit(maildir, findings, time.time())
+            is_well = maildir and learner.sync(maildir, result, time.time())
             if maildir and is_well and self._events.watch(path, maildir.directories):
                 unwatched.append(path)
-        learner.commit(findings, time.time())
-        for path in visited:
+        learner.commit(result, time.time())
+        for path in synced:
             self._changed.pop(path, None)
             self._routine.pop(path, None)
         self._routine |= dict.fromkeys(unwatched, deadline)
-        if findings.lessons:
-            learner.report.lag = time.monotonic() - min(visited.values())
+        if result.lessons:
+            learner.heartbeat.lag = time.monotonic() - min(synced.values())
 
     def _keep_up(self) -> None:
         learner, store = self._learner, self._learner.store
-        if self._is_time("expiry", EXPIRY_SECONDS) or learner.report.lessons > self._lessons_at_expiry + EXPIRY_LESSONS:
-            self._lessons_at_expiry = learner.report.lessons
+        if (
+            self._is_time("expiry", EXPIRY_SECONDS)
+            or learner.heartbeat.lessons > self._lessons_at_expiry + EXPIRY_LESSONS
+        ):
+            self._lessons_at_expiry = learner.heartbeat.lessons
             learner.expire(time.time())
         if self._rebuilding and self._rebuilding[0].poll() is not None:
             process, start = self._rebuilding
             rest = REBUILD_REST * (time.monotonic() - start)
             self._rebuilding, self._next["rebuild"] = None, time.monotonic() + (60 if process.returncode else rest)
-        if not self._rebuilding and self._is_time("rebuild", 2) and not store.is_exact():
+        if not self._rebuilding and self._is_time("rebuild", 2) and not learner.trainer.is_exact():
             self._rebuilding = start_rebuild(store.settings), time.monotonic()
-        report = learner.report
+        heartbeat = learner.heartbeat
         health = len(learner.maildirs) + len(learner.accounts), len(learner.failures), self._events.is_exhausted
-        is_news = health != (report.mailboxes, report.failing_mailboxes, report.is_rescanning)
-        if self._is_time("report", REPORT_SECONDS) or is_news:
-            report.time, (report.mailboxes, report.failing_mailboxes, report.is_rescanning) = time.time(), health
+        is_news = health != (heartbeat.mailboxes, heartbeat.failing_mailboxes, heartbeat.is_rescanning)
+        if self._is_time("heartbeat", HEARTBEAT_SECONDS) or is_news:
+            heartbeat.time, (heartbeat.mailboxes, heartbeat.failing_mailboxes, heartbeat.is_rescanning) = (
+                time.time(),
+                health,
+            )
             with learner.writing:
-                store.catch_up()  # in case another writer died between the ledger and the model
-            send_report(store.models.database, report)
+                learner.trainer.catch_up()  # in case another writer died between the ledger and the model
+            send_heartbeat(store.models.database, heartbeat)
 
     def _follow(self, account: ImapMailbox) -> None:
         learner, backoff = self._learner, 1.0
         while not self._stopping.is_set():
             try:
                 account.connect()
-                with self._visits:
-                    findings, start = Findings(), time.monotonic()
-                    is_well = learner.visit(account, findings, time.time())
-                    learner.commit(findings, time.time())
-                if findings.lessons:
-                    learner.report.lag = time.monotonic() - start
+                with self._syncing:
+                    result, start = SyncResult(), time.monotonic()
+                    is_well = learner.sync(account, result, time.time())
+                    learner.commit(result, time.time())
+                if result.lessons:
+                    learner.heartbeat.lag = time.monotonic() - start
                 if is_well:
                     backoff = 1.0
                     if not account.idle():

@@ -6,8 +6,8 @@ import time
 
 from inotify_simple import INotify, flags
 
-from hamwise.learner.maildir import MAIL_DIRECTORIES
 from hamwise.log import log
+from hamwise.mailboxes.maildir import MAIL_DIRECTORIES
 
 GATHERING_MS = 100  # a move is several events, and a client's several moves
 _WANTED = flags.CREATE | flags.MOVED_TO | flags.MOVED_FROM | flags.DELETE | flags.ONLYDIR

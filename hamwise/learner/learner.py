@@ -6,18 +6,20 @@ from collections import Counter
 from collections.abc import Iterable
 
 from hamwise.errors import HamwiseError, describe
-from hamwise.learner.imap import ImapMailbox, users_of
-from hamwise.learner.mailbox import Mailbox
-from hamwise.learner.maildir import Maildir, find_maildirs
 from hamwise.learner.reported import add_report
-from hamwise.learner.visit import Findings, Visit
+from hamwise.learner.sync import MailboxSync, SyncResult
 from hamwise.log import log
+from hamwise.mailboxes.imap import ImapMailbox, users_of
+from hamwise.mailboxes.mailbox import Mailbox
+from hamwise.mailboxes.maildir import Maildir, find_maildirs
 from hamwise.storage.bookkeeping import key_of
 from hamwise.storage.database import StorageError
-from hamwise.storage.expiry import expired
-from hamwise.storage.reports import LearnerReport
+from hamwise.storage.heartbeats import Heartbeat
 from hamwise.storage.spool import waiting_reports
-from hamwise.storage.store import LESSONS_A_COMMIT, Store
+from hamwise.storage.store import Store
+from hamwise.training.retention import expired
+from hamwise.training.trainer import LESSONS_A_COMMIT, Trainer
+from hamwise.training.votes import withdraw
 from hamwise.users import Users
 
 FOLDERS_A_COMMIT = 500
@@ -31,7 +33,7 @@ class Learner:
         settings = store.settings.learner
         if not (settings.maildirs or settings.imap or settings.report_spam or settings.report_ham):
             raise HamwiseError("there is nothing to watch; give --maildir, or set maildirs or imap under [learner]")
-        self.store, self._is_dry_run = store, is_dry_run
+        self.store, self.trainer, self._is_dry_run = store, Trainer(store), is_dry_run
         self._users = Users(store.settings.users)
         self.maildirs: dict[str, Maildir] = {}
         self.accounts = [
@@ -39,7 +41,7 @@ class Learner:
             for account in settings.imap
             for login in users_of(account)
         ]
-        self.report = LearnerReport(0)
+        self.heartbeat = Heartbeat(0)
         self.failures: dict[str, str] = {}  # by mailbox
         self.tally: Counter[tuple[str, str, str]] = Counter()  # of a dry run
         self.unreadable = 0
@@ -58,18 +60,18 @@ class Learner:
 
     def fail(self, name: str, cause: str) -> None:
         """Logged once, however often it recurs."""
-        self.report.errors += 1
+        self.heartbeat.errors += 1
         if self.failures.get(name) != cause:
             log(cause)
         self.failures[name] = cause
 
-    def visit(self, mailbox: Mailbox, findings: Findings, now: float, is_thorough: bool = False) -> bool:
+    def sync(self, mailbox: Mailbox, result: SyncResult, now: float, is_thorough: bool = False) -> bool:
         """False if the mailbox failed, which is no reason to neglect the others. Raises StorageError."""
         try:
             if isinstance(mailbox, ImapMailbox):
                 mailbox.connect()
             users = max(1, len(self.maildirs) + len(self.accounts))
-            own = Visit(self.store, mailbox, users, now).run(is_thorough)
+            own = MailboxSync(self.store, mailbox, users, now).run(is_thorough)
         except StorageError:
             raise
         except Exception as error:
@@ -81,56 +83,56 @@ class Learner:
             return False
         if self.failures.pop(mailbox.name, None):
             log(f"{mailbox.name} can be read again")
-        findings.add(own)
+        result.add(own)
         return True
 
-    def commit(self, findings: Findings, now: float) -> None:
+    def commit(self, result: SyncResult, now: float) -> None:
         """Lessons first: after a crash between the two writes, the same changes are found again and change nothing."""
-        self.unreadable += findings.unreadable
+        self.unreadable += result.unreadable
         if self._is_dry_run:
-            self.tally.update(findings.tally)
-        if self._is_dry_run or not (findings.lessons or findings.notes):
+            self.tally.update(result.tally)
+        if self._is_dry_run or not (result.lessons or result.notes):
             return
-        with self.writing, self.store.writing():
-            outcomes = self.store.record(findings.lessons)
-            if findings.lessons:
-                self.store.catch_up()
-            self.store.bookkeeping.note(findings.notes, now)
-        self.report.lessons += (learned := outcomes.total() - outcomes["unchanged"])
+        with self.writing, self.trainer.writing():
+            outcomes = self.trainer.record(result.lessons)
+            if result.lessons:
+                self.trainer.catch_up()
+            self.store.bookkeeping.note(result.notes, now)
+        self.heartbeat.lessons += (learned := outcomes.total() - outcomes["unchanged"])
         if learned > LOGGED_LESSONS:
             log(f"learned {learned} lessons")
-        for lesson in findings.lessons if learned <= LOGGED_LESSONS else ():
+        for lesson in result.lessons if learned <= LOGGED_LESSONS else ():
             if lesson.id:
                 log(f"learned {lesson.label} ({lesson.cause}) for {lesson.user}: {lesson.identity.hex()[:12]}")
 
     def take_reports(self, now: float) -> None:
         for path in waiting_reports(self.store.spool):
-            findings = Findings()
-            add_report(path, self.store.site(), self._users, now, findings)
-            self.commit(findings, now)
+            result = SyncResult()
+            add_report(path, self.store.parse_context(), self._users, now, result)
+            self.commit(result, now)
             if not self._is_dry_run:
                 path.unlink(missing_ok=True)
 
     def expire(self, now: float) -> None:
         limits = self.store.settings.model
-        with self.writing, self.store.writing():
+        with self.writing, self.trainer.writing():
             if doomed := expired(self.store.ledger.after(0), limits, now):
-                self.store.ledger.remove(doomed)
+                withdraw(self.store.ledger, doomed)
                 log(f"{len(doomed)} lessons expired")
             present = [*self.maildirs, *(account.name for account in self.accounts)]
             self.store.bookkeeping.expire(now, limits.keep_days, map(key_of, present))
 
     def catch_up(self, mailboxes: Iterable[Mailbox], now: float) -> None:
-        """Visit each of them once."""
-        findings = Findings()
+        """MailboxSync each of them once."""
+        result = SyncResult()
         for mailbox in mailboxes:
-            self.visit(mailbox, findings, now, is_thorough=True)
+            self.sync(mailbox, result, now, is_thorough=True)
             if isinstance(mailbox, ImapMailbox):
                 mailbox.close()
-            if len(findings.lessons) >= LESSONS_A_COMMIT or len(findings.notes.listed) >= FOLDERS_A_COMMIT:
-                self.commit(findings, now)
-                findings = Findings()
-        self.commit(findings, now)
+            if len(result.lessons) >= LESSONS_A_COMMIT or len(result.notes.listed) >= FOLDERS_A_COMMIT:
+                self.commit(result, now)
+                result = SyncResult()
+        self.commit(result, now)
 
     def run_once(self) -> None:
         now = time.time()
@@ -139,6 +141,6 @@ class Learner:
         self.take_reports(now)
         if not self._is_dry_run:
             self.expire(now)
-            self.store.catch_up()
-            if not self.store.is_exact():
-                self.store.rebuild()
+            self.trainer.catch_up()
+            if not self.trainer.is_exact():
+                self.trainer.rebuild()

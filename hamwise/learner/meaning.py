@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-from hamwise.classifier.lesson import PASSIVE, Cause, Label
-from hamwise.learner.mailbox import ANSWERED, JUNK, NOT_JUNK, RIPE, SEEN
-from hamwise.storage.bookkeeping import Sighting
+from hamwise.classifier.model import Label
+from hamwise.mailboxes.mailbox import ANSWERED, GRACE_ELAPSED, JUNK, NOT_JUNK, SEEN
+from hamwise.storage.bookkeeping import Location
+from hamwise.storage.lesson import HINTS, Cause
 
 UNREAD = "unread"
 WAITING = "read, but not yet kept for long"
@@ -29,7 +30,7 @@ class Event(NamedTuple):
 
 
 class Known(NamedTuple):
-    last: Sighting | None  # of this copy of the mail
+    last: Location | None  # of this copy of the mail
     forgotten: bool  # the admin undid a lesson from it
     has_filing_rule: bool  # the last mail that we tagged for this user was delivered into Junk
 
@@ -38,7 +39,7 @@ def meaning(event: Event, known: Known) -> Meaning:
     outcome = (_of_arrival(event, known) if event.arrived else None) or _of_flags(event, known.last)
     if isinstance(outcome, str) or not known.forgotten:
         return outcome
-    is_unasked = event.first_look or outcome[1] in PASSIVE
+    is_unasked = event.first_look or outcome[1] in HINTS
     has_crossed = known.last is not None and known.last.in_junk != event.in_junk
     return "forgotten earlier" if is_unasked and not has_crossed else outcome
 
@@ -72,7 +73,7 @@ def _of_news_in_junk(event: Event) -> Meaning:
     return "spam", "found" if event.flagged or (event.is_old and not event.verdict) else "moved"
 
 
-def _of_flags(event: Event, last: Sighting | None) -> Meaning:
+def _of_flags(event: Event, last: Location | None) -> Meaning:
     is_tagged = event.verdict == "spam"
     if event.gained & JUNK and not (event.arrived and is_tagged):  # a delivery agent may set it on our verdict
         return "spam", "marked"
@@ -85,6 +86,6 @@ def _of_flags(event: Event, last: Sighting | None) -> Meaning:
         return "ham", "answered"
     if is_tagged or event.flagged:
         return UNFILED
-    if event.gained & RIPE:
+    if event.gained & GRACE_ELAPSED:
         return "ham", "kept"
     return WAITING if event.gained & SEEN else UNREAD

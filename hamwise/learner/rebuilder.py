@@ -10,6 +10,7 @@ from hamwise.errors import HamwiseError, describe
 from hamwise.log import log
 from hamwise.settings import Settings
 from hamwise.storage.store import Store
+from hamwise.training.trainer import Trainer
 
 
 def start_rebuild(settings: Settings) -> subprocess.Popen[bytes]:
@@ -24,7 +25,7 @@ def start_rebuild(settings: Settings) -> subprocess.Popen[bytes]:
 if __name__ == "__main__":
     os.nice(19)
     try:
-        Store(msgspec.json.decode(sys.stdin.buffer.read(), type=Settings)).rebuild()
+        Trainer(Store(msgspec.json.decode(sys.stdin.buffer.read(), type=Settings))).rebuild()
     except (HamwiseError, OSError) as error:
         log(f"the rebuild failed: {describe(error)}")
         sys.exit(1)

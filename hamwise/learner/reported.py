@@ -2,33 +2,34 @@
 
 from pathlib import Path
 
-from hamwise.learner.teaching import lesson_from, skip_of
-from hamwise.learner.visit import Findings
+from hamwise.learner.sync import SyncResult
+from hamwise.message.context import ParseContext
 from hamwise.message.mime import MESSAGE_KINDS, first_values, split_message, split_parts
-from hamwise.message.reading import NotMail, Site, read_saved
+from hamwise.message.parse import NotMail, read_saved
 from hamwise.storage.spool import read_report
+from hamwise.training.lessons import lesson_from, skip_of
 from hamwise.users import Users
 
 MAX_ATTACHED = 200
 
 
-def add_report(path: Path, site: Site, users: Users, now: float, findings: Findings) -> None:
+def add_report(path: Path, context: ParseContext, users: Users, now: float, result: SyncResult) -> None:
     """The attached messages teach, never the wrapper."""
     report = read_report(path)
     if report is None:
-        findings.notes.skipped.append(skip_of("", path.name, "it is in the spool, but no report", now))
+        result.notes.skipped.append(skip_of("", path.name, "it is in the spool, but no report", now))
         return
     user = users.name(report.user)
     fields, body = split_message(report.wrapper)
     parts = split_parts(first_values(fields), body, opens_messages=False)
-    attached = [it for it in parts if it.form.kind in MESSAGE_KINDS or it.form.filename.lower().endswith(".eml")]
+    attached = [it for it in parts if it.headers.kind in MESSAGE_KINDS or it.headers.filename.lower().endswith(".eml")]
     reasons = [] if attached else ["it has no message attached; forward mail as an attachment"]
     for part in attached[:MAX_ATTACHED]:
         try:
-            findings.lessons.append(lesson_from(read_saved(part.content(), site), user, report.label, "reported", now))
-            findings.tally[user, "reports", f"{report.label}: reported"] += 1
+            result.lessons.append(lesson_from(read_saved(part.content(), context), user, report.label, "reported", now))
+            result.tally[user, "reports", f"{report.label}: reported"] += 1
         except NotMail as error:
             reasons.append(f"its attachment can't be read: {error}")
     for reason in reasons:
-        findings.tally[user, "reports", reason] += 1
-        findings.notes.skipped.append(skip_of(user, f"a {report.label} report", reason, now))
+        result.tally[user, "reports", reason] += 1
+        result.notes.skipped.append(skip_of(user, f"a {report.label} report", reason, now))

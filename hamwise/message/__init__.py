@@ -1,1 +1,1 @@
-"""From bytes to an excerpt to tokens. Pure: no SQL, no sockets, no settings file."""
+"""From bytes to what a reader sees, and the excerpt. Pure: no SQL, sockets or settings."""

@@ -31,15 +31,15 @@ def read_content(values: Values, body: bytes) -> Content:
     readable: list[Part] = []
     attached: list[Part] = []  # comes last, as in a mail client
     for part in split_parts(values, body):
-        form = part.form
-        content.charset = content.charset or form.charset
-        content.structure.append(form.summary)
-        if form.filename:
-            content.attachments.append(form.filename[-100:])
+        headers = part.headers
+        content.charset = content.charset or headers.charset
+        content.structure.append(headers.summary)
+        if headers.filename:
+            content.attachments.append(headers.filename[-100:])
         if part.inner:
             readable.append(part)
-        elif form.kind.startswith(("text/", "message/delivery-status")):
-            (attached if form.is_attachment else readable).append(part)
+        elif headers.kind.startswith(("text/", "message/delivery-status")):
+            (attached if headers.is_attachment else readable).append(part)
     del content.structure[MAX_LISTED_PARTS:], content.attachments[MAX_LISTED_PARTS:]
     readable += attached
 
@@ -48,14 +48,14 @@ def read_content(values: Values, body: bytes) -> Content:
     for part, data in reversed(list(_within_limit(readable))):
         if part.inner:
             texts.append(decode_header(part.inner.get(b"subject", b"")[:MAX_FIELD_BYTES], content.charset))
-        elif part.form.kind == "text/html":
-            texts.append(text := _read_page(content, data or part.content(), part.form.charset))
+        elif part.headers.kind == "text/html":
+            texts.append(text := _read_page(content, data or part.content(), part.headers.charset))
             if part.alternatives and text and not text.isspace():
                 shown_as_html.add(part.alternatives)
         elif part.alternatives in shown_as_html:
             content.alternatives.insert(0, part)
         else:
-            texts.append(decode_text(data or part.content(), part.form.charset))
+            texts.append(decode_text(data or part.content(), part.headers.charset))
     content.text = "\n".join(reversed(texts))
     return content
 

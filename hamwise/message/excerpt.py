@@ -10,7 +10,7 @@ import zstandard
 
 from hamwise.message.envelope import Envelope, without_local_hops
 from hamwise.message.normalise import condense
-from hamwise.message.reading import Message
+from hamwise.message.parse import Message
 
 TEXT_START_BYTES = 1500
 TEXT_END_BYTES = 300

@@ -35,7 +35,7 @@ _KIND = re.compile(rb"\s*+([\w.+-]{1,40}/[\w.+-]{1,80})")
 _PARAMETER = re.compile(rb'[;\s]([\w-]++)(\*\d*+\*?)?\s*+=\s*+(?:"((?>[^"\\]++|\\.)*+)"?|([^;\s]*+))')
 
 
-class Form(NamedTuple):
+class PartHeaders(NamedTuple):
     """What a part's Content fields say."""
 
     kind: str
@@ -48,13 +48,13 @@ class Form(NamedTuple):
 
 
 class Part(msgspec.Struct):
-    form: Form
+    headers: PartHeaders
     alternatives: int  # parts with the same number above zero are versions of one text
     source: bytes = b""  # empty for a container
     inner: Values | None = None  # the header of an attached message, whose own parts follow
 
     def content(self) -> bytes:
-        return decode_transfer(self.source, self.form.encoding)
+        return decode_transfer(self.source, self.headers.encoding)
 
 
 def split_message(raw: bytes) -> tuple[Fields, bytes]:
@@ -100,13 +100,13 @@ def _parameters(value: bytes) -> Values:
 
 
 @lru_cache(maxsize=512)
-def _form(content_type: bytes, disposition: bytes, transfer_encoding: bytes) -> Form:
+def _parse_headers(content_type: bytes, disposition: bytes, transfer_encoding: bytes) -> PartHeaders:
     kind = match[1].lower().decode() if (match := _KIND.match(content_type)) else "text/plain"
     parameters = _parameters(content_type + b";" + disposition)
     name = parameters.get(b"filename") or parameters.get(b"name")
     charset = parameters.get(b"charset", b"").strip(b"'")[:40]
     encoding = transfer_encoding.partition(b"(")[0].strip(b' \t\n";').lower()
-    return Form(
+    return PartHeaders(
         kind,
         charset,
         encoding,
@@ -117,8 +117,8 @@ def _form(content_type: bytes, disposition: bytes, transfer_encoding: bytes) -> 
     )
 
 
-def _form_of(values: Values, default_type: bytes = b"") -> Form:
-    return _form(
+def _headers_of(values: Values, default_type: bytes = b"") -> PartHeaders:
+    return _parse_headers(
         values.get(b"content-type", default_type)[:MAX_FIELD_BYTES],
         values.get(b"content-disposition", b"")[:MAX_FIELD_BYTES],
         values.get(b"content-transfer-encoding", b"")[:40],
@@ -127,13 +127,13 @@ def _form_of(values: Values, default_type: bytes = b"") -> Form:
 
 def split_parts(values: Values, body: bytes, opens_messages: bool = True) -> list[Part]:
     """Every part in order, containers too."""
-    form = _form_of(values)
-    if form.kind.startswith(("multipart/", "message/")):
-        return _split_nested(form, body, MAX_ENCODED_DEPTH if opens_messages else -1, MAX_PARTS)
-    return [Part(form, 0, body)]
+    headers = _headers_of(values)
+    if headers.kind.startswith(("multipart/", "message/")):
+        return _split_nested(headers, body, MAX_ENCODED_DEPTH if opens_messages else -1, MAX_PARTS)
+    return [Part(headers, 0, body)]
 
 
-def _split_nested(form: Form, body: bytes, depth_left: int, most: int) -> list[Part]:
+def _split_nested(headers: PartHeaders, body: bytes, depth_left: int, most: int) -> list[Part]:
     data = b"\n" + body
     parts: list[Part] = []
     open_multiparts: dict[bytes, Part] = {}
@@ -155,28 +155,28 @@ def _split_nested(form: Form, body: bytes, depth_left: int, most: int) -> list[P
 
     start, alternatives, room = 1, 0, MAX_PART_HEADER_BYTES
     while len(parts) < most and room > 0:
-        parts.append(part := Part(form, alternatives))
-        is_message = form.kind in MESSAGE_KINDS and depth_left >= 0
-        if is_message and form.encoding not in (b"base64", b"quoted-printable"):
+        parts.append(part := Part(headers, alternatives))
+        is_message = headers.kind in MESSAGE_KINDS and depth_left >= 0
+        if is_message and headers.encoding not in (b"base64", b"quoted-printable"):
             fields, after = _read_header(_SAVED_HEADER, data, start)
             start, room = after, room - (after - start)
             part.inner = first_values(fields)
-            form = _form_of(part.inner)
+            headers = _headers_of(part.inner)
             continue
-        if form.boundary:
-            open_multiparts[form.boundary] = part
-            part.alternatives = len(parts) if form.kind == "multipart/alternative" else alternatives
+        if headers.boundary:
+            open_multiparts[headers.boundary] = part
+            part.alternatives = len(parts) if headers.kind == "multipart/alternative" else alternatives
         end, after, closes = next_delimiter()
-        if not form.kind.startswith("multipart/"):
+        if not headers.kind.startswith("multipart/"):
             part.source = data[start:end]
-        elif closes or after == end or open_multiparts.get(form.boundary) is not part:
+        elif closes or after == end or open_multiparts.get(headers.boundary) is not part:
             # Its boundary never appears, so all that it holds is text.
-            part.form, part.source = form._replace(kind="text/plain"), data[start:end]
+            part.headers, part.source = headers._replace(kind="text/plain"), data[start:end]
         if is_message and depth_left:
             fields, inner_body = split_message(part.content())
             part.inner = first_values(fields)
             room -= len(part.source)  # any of it may be headers
-            parts += _split_nested(_form_of(part.inner), inner_body, depth_left - 1, most - len(parts))
+            parts += _split_nested(_headers_of(part.inner), inner_body, depth_left - 1, most - len(parts))
         while closes:
             end, after, closes = next_delimiter()
         if after == end:
@@ -185,5 +185,7 @@ def _split_nested(form: Form, body: bytes, depth_left: int, most: int) -> list[P
         alternatives = parent.alternatives
         fields, start = _read_header(_HEADER, data, after)
         room -= start - after
-        form = _form_of(first_values(fields), b"message/rfc822" if parent.form.kind == "multipart/digest" else b"")
-    return [*parts, Part(_form_of({}), 0, data[start:])]
+        headers = _headers_of(
+            first_values(fields), b"message/rfc822" if parent.headers.kind == "multipart/digest" else b""
+        )
+    return [*parts, Part(_headers_of({}), 0, data[start:])]

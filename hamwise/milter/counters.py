@@ -4,7 +4,7 @@ import bisect
 import mmap
 import time
 
-from hamwise.classifier.judge import ACTIONS, VERDICTS
+from hamwise.policy.reasons import ACTIONS, VERDICTS
 
 OUTCOMES = (*VERDICTS, "unscored", "error")
 TAKEN_ACTIONS = (*ACTIONS, "defer")

@@ -5,18 +5,16 @@ import re
 from email.header import Header
 from pathlib import Path
 
-from hamwise.classifier.judge import Decision, Judge
-from hamwise.classifier.lesson import Label
-from hamwise.classifier.lists import Lists
-from hamwise.classifier.model import Model
+from hamwise.classifier.model import Label, Model
 from hamwise.errors import describe
 from hamwise.message.envelope import clean_host, domain_of
-from hamwise.message.reading import Message, read_arriving
-from hamwise.message.stamp import HEADER, Stamp, write_stamp
+from hamwise.message.parse import Message, read_arriving
+from hamwise.message.verdict_header import HEADER, VerdictHeader, write_header
 from hamwise.milter.transaction import SPAM_FLAG, SPAM_STATUS, Answer, Transaction
+from hamwise.policy.lists import Lists
+from hamwise.scan import Result, Scanner
 from hamwise.settings import Settings
 from hamwise.storage.spool import Report, spool_report
-from hamwise.storage.store import site_of
 
 _NOT_IN_ADDRESS = re.compile(r"^::ffff:(?=.*\.)|[^0-9a-f:.]")
 
@@ -27,48 +25,46 @@ class Filter:
     def __init__(self, settings: Settings, spool: Path) -> None:
         self.settings = settings
         self._spool = spool
-        self._judge = Judge(settings)
+        self._scanner = Scanner(settings)
 
     def answer(self, transaction: Transaction, model: Model, lists: Lists) -> Answer:
         milter = self.settings.milter
         if transaction.login and (label := self._reported_label(transaction)):
-            header = b"".join(b"%s: %s\n" % field for field in transaction.fields)
+            top = b"".join(b"%s: %s\n" % field for field in transaction.fields)
             try:
-                spool_report(
-                    self._spool, Report(transaction.login, label, b"".join([header, b"\n", *transaction.chunks]))
-                )
+                spool_report(self._spool, Report(transaction.login, label, b"".join([top, b"\n", *transaction.chunks])))
             except OSError as error:
                 return self.failure(transaction, model, f"can't spool a report: {describe(error)}")
             return Answer("unscored", f"{label} report", removed=self._forged(transaction, model))
         if transaction.login and not milter.score_authenticated:
             return Answer("unscored", "authenticated", removed=self._forged(transaction, model))
 
-        site = site_of(self.settings, model.summary.secret)
+        context = self.settings.parse_context(model.summary.secret)
         message = read_arriving(
             transaction.fields,
             b"".join(transaction.chunks),
-            site,
+            context,
             _NOT_IN_ADDRESS.sub("", transaction.client.lower()),
             clean_host(transaction.host),
             domain_of(transaction.sender),
         )
         transaction.chunks.clear()
-        decision = self._judge.decide(model, lists, message, transaction.recipients)
-        stamp = Stamp(
-            decision.verdict,
-            decision.probability,
-            decision.score,
-            decision.category,
+        result = self._scanner.scan(model, lists, message, transaction.recipients)
+        header = VerdictHeader(
+            result.verdict,
+            result.probability,
+            result.score,
+            result.category,
             message.envelope,
             len(message.received),
-            1.0 if milter.observe else decision.exposure,
+            1.0 if milter.observe else result.sampling_weight,
             f"{random.getrandbits(32):08x}",
         )
-        answer = Answer(decision.verdict, _note(decision, message), removed=self._forged(transaction, model))
-        answer.added.append((HEADER, write_stamp(stamp, site.secret, message.gist())))
-        if not milter.observe and decision.verdict != "untrained":
+        answer = Answer(result.verdict, _note(result, message), removed=self._forged(transaction, model))
+        answer.added.append((HEADER, write_header(header, context.secret, message.signed_content())))
+        if not milter.observe and result.verdict != "untrained":
             answer.removed = transaction.forged
-            self._act(answer, decision, message)
+            self._act(answer, result, message)
         return answer
 
     def failure(self, transaction: Transaction, model: Model, cause: str) -> Answer:
@@ -89,24 +85,24 @@ class Filter:
         labels = [label for label, address in addresses.items() if address and address.lower() in recipients]
         return labels[0] if len(labels) == 1 else None
 
-    def _act(self, answer: Answer, decision: Decision, message: Message) -> None:
-        actions, is_spam = self.settings.actions, decision.verdict == "spam"
-        answer.action = decision.action
+    def _act(self, answer: Answer, result: Result, message: Message) -> None:
+        actions, is_spam = self.settings.actions, result.verdict == "spam"
+        answer.action = result.action
         if is_spam:
             answer.added.append((SPAM_FLAG, "YES"))
-        answer.added.append((SPAM_STATUS, f"{'Yes' if is_spam else 'No'}, score={decision.score:.1f}"))
-        if decision.action == "reject":
+        answer.added.append((SPAM_STATUS, f"{'Yes' if is_spam else 'No'}, score={result.score:.1f}"))
+        if result.action == "reject":
             answer.refusal = "550", "5.7.1", actions.reject_text
-        elif decision.action == "quarantine":
-            answer.quarantine = f"Hamwise: spam, score {decision.score:.1f}"
-        elif decision.action == "tag_subject":
+        elif result.action == "quarantine":
+            answer.quarantine = f"Hamwise: spam, score {result.score:.1f}"
+        elif result.action == "tag_subject":
             answer.subject = _tagged_subject(message, actions.subject_tag)
 
 
-def _note(decision: Decision, message: Message) -> str:
-    note = f"probability={decision.probability:.4f} score={decision.score:.2f} client={message.envelope.client}"
-    note += f" category={decision.category}" if decision.category else ""
-    return f"{note} from=<{message.sender}>" + (f" because {decision.reason}" if decision.reason else "")
+def _note(result: Result, message: Message) -> str:
+    note = f"probability={result.probability:.4f} score={result.score:.2f} client={message.envelope.client}"
+    note += f" category={result.category}" if result.category else ""
+    return f"{note} from=<{message.sender}>" + (f" because {result.because()}" if result.because() else "")
 
 
 def _tagged_subject(message: Message, tag: str) -> str:

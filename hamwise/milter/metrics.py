@@ -14,7 +14,7 @@ from prometheus_client.utils import floatToGoString
 
 from hamwise.errors import HamwiseError
 from hamwise.milter.counters import LATENCY_BOUNDS, OUTCOMES, TAKEN_ACTIONS, Counters
-from hamwise.milter.follower import Follower
+from hamwise.milter.loader import ModelLoader
 
 ERROR_MEMORY_SECONDS = 300
 
@@ -45,8 +45,8 @@ class _Handler(BaseHTTPRequestHandler):
 class Monitor(TCPServer, Collector):
     allow_reuse_address = True
 
-    def __init__(self, address: str, follower: Follower, counters: list[Counters]) -> None:
-        self._follower, self._counters = follower, counters
+    def __init__(self, address: str, loader: ModelLoader, counters: list[Counters]) -> None:
+        self._loader, self._counters = loader, counters
         self.replaced_workers = 0
         host, _, port = address.rpartition(":")
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -62,8 +62,8 @@ class Monitor(TCPServer, Collector):
 
     def problem(self) -> str:
         if time.time() - max(counters["last error"] for counters in self._counters) < ERROR_MEMORY_SECONDS:
-            return self._follower.problem or "scoring failed a short while ago; the log names the cause"
-        return self._follower.problem
+            return self._loader.problem or "scoring failed a short while ago; the log names the cause"
+        return self._loader.problem
 
     def _total(self, name: str | float) -> float:
         return sum(counters[name] for counters in self._counters)
@@ -81,18 +81,18 @@ class Monitor(TCPServer, Collector):
         yield CounterMetricFamily("hamwise_errors", "Messages that could not be scored", self._total("error"))
         yield CounterMetricFamily("hamwise_workers_replaced", "Workers that died", self.replaced_workers)
         yield GaugeMetricFamily("hamwise_healthy", "1 when /health says ok", not self.problem())
-        summary = self._follower.model.summary
+        summary = self._loader.model.summary
         lessons = GaugeMetricFamily("hamwise_lessons", "Lessons in the model", labels=["label"])
         lessons.add_metric(["spam"], summary.spam)
         lessons.add_metric(["ham"], summary.ham)
         yield lessons
         yield GaugeMetricFamily("hamwise_tokens", "Tokens in the model", summary.tokens)
-        if report := self._follower.learner_report():
+        if heartbeat := self._loader.heartbeat():
             for name, meaning, number in (
-                ("lag_seconds", "From noticing the last change to having learned it", report.lag),
-                ("silence_seconds", "Since the learner last reported", time.time() - report.time),
-                ("failing_mailboxes", "Mailboxes that the learner can't read", report.failing_mailboxes),
+                ("lag_seconds", "From noticing the last change to having learned it", heartbeat.lag),
+                ("silence_seconds", "Since the learner last reported", time.time() - heartbeat.time),
+                ("failing_mailboxes", "Mailboxes that the learner can't read", heartbeat.failing_mailboxes),
             ):
                 yield GaugeMetricFamily(f"hamwise_learner_{name}", meaning, number)
-            yield CounterMetricFamily("hamwise_learner_lessons", "Lessons since the learner started", report.lessons)
-            yield CounterMetricFamily("hamwise_learner_errors", "Errors since the learner started", report.errors)
+            yield CounterMetricFamily("hamwise_learner_lessons", "Lessons since the learner started", heartbeat.lessons)
+            yield CounterMetricFamily("hamwise_learner_errors", "Errors since the learner started", heartbeat.errors)

@@ -20,8 +20,8 @@ from hamwise.message.normalise import chinese_tools
 from hamwise.milter.address import Address
 from hamwise.milter.counters import Counters
 from hamwise.milter.filtering import Filter
-from hamwise.milter.follower import Follower
 from hamwise.milter.libmilter import Server
+from hamwise.milter.loader import ModelLoader
 from hamwise.milter.sharing import send
 from hamwise.milter.worker import Trouble, Worker
 from hamwise.notify import notify_ready
@@ -53,17 +53,17 @@ class Supervisor:
         self._load_settings = load_settings
         self._settings = settings = load_settings()
         self._address = Address.parse(settings.milter.listen)
-        self._follower = Follower(settings)
-        self._filter = Filter(settings, self._follower.store.spool)
+        self._loader = ModelLoader(settings)
+        self._filter = Filter(settings, self._loader.store.spool)
         cores = sorted(os.sched_getaffinity(0))
         self._posts = [_Post(cores[number % len(cores)]) for number in range(settings.milter.workers or len(cores))]
-        self._follower.poll()
+        self._loader.poll()
         chinese_tools()
         self._monitor = None
         if settings.milter.metrics:
             from hamwise.milter.metrics import Monitor
 
-            self._monitor = Monitor(settings.milter.metrics, self._follower, [post.counters for post in self._posts])
+            self._monitor = Monitor(settings.milter.metrics, self._loader, [post.counters for post in self._posts])
         self._server = Server(self._address)
 
     def run(self) -> None:
@@ -71,7 +71,7 @@ class Supervisor:
         try:
             for post in self._posts:
                 self._start(post)
-            summary = self._follower.model.summary
+            summary = self._loader.model.summary
             log(f"listening on {self._address}: {len(self._posts)} workers, {summary.spam} spam, {summary.ham} ham")
             notify_ready()
             while not set(self._signals) - {signal.SIGHUP}:
@@ -79,7 +79,7 @@ class Supervisor:
                     self._signals.remove(signal.SIGHUP)
                     self._reload()
                 trouble = self._trouble()
-                if (changed := self._follower.poll()) or trouble != self._trouble():
+                if (changed := self._loader.poll()) or trouble != self._trouble():
                     self._tell(self._posts, [*changed, self._trouble()])
                 del changed
                 self._replace_dead()
@@ -89,7 +89,7 @@ class Supervisor:
             self._stop()
 
     def _trouble(self) -> Trouble:
-        return Trouble("" if self._follower.model.generation else self._follower.problem)
+        return Trouble("" if self._loader.model.generation else self._loader.problem)
 
     def _tell(self, posts: list[_Post], news: list[object]) -> None:
         deaf = send([post.channel for post in posts if post.channel], news)
@@ -105,16 +105,16 @@ class Supervisor:
         if not post.pid:
             self._become_worker(post, theirs)
         theirs.close()
-        self._tell([post], [self._filter, self._follower.model, self._follower.lists, self._trouble()])
+        self._tell([post], [self._filter, self._loader.model, self._loader.lists, self._trouble()])
 
     def _become_worker(self, post: _Post, channel: socket.socket) -> NoReturn:
         try:
             self._close_channels()
             if self._monitor:
                 self._monitor.server_close()
-            self._follower.store.models.database.engine.dispose(close=False)
-            self._follower.model.tables.clear()  # the worker maps its own, and must be able to let go of them
-            del self._follower.lists
+            self._loader.store.models.database.engine.dispose(close=False)
+            self._loader.model.tables.clear()  # the worker maps its own, and must be able to let go of them
+            del self._loader.lists
             # On one core, libmilter's threads don't pass the GIL between caches. That halves the CPU time.
             with suppress(OSError):
                 os.sched_setaffinity(0, {post.core})
@@ -144,7 +144,7 @@ class Supervisor:
             if _needs_restart(settings) != _needs_restart(self._settings):
                 log("state, database, listen, workers and metrics change only with a restart")
             settings.state, settings.database = self._settings.state, self._settings.database
-            self._filter = Filter(settings, self._follower.store.spool)
+            self._filter = Filter(settings, self._loader.store.spool)
         except (HamwiseError, OSError) as error:
             log(f"keeping the old settings: {describe(error)}")
             return

@@ -5,8 +5,8 @@ from functools import lru_cache
 import msgspec
 
 from hamwise.message.mime import MAX_FIELDS, Fields
-from hamwise.message.reading import MAX_MESSAGE_BYTES
-from hamwise.message.stamp import HEADER
+from hamwise.message.parse import MAX_MESSAGE_BYTES
+from hamwise.message.verdict_header import HEADER
 
 SPAM_FLAG, SPAM_STATUS = "X-Spam-Flag", "X-Spam-Status"
 _VERDICT_HEADERS = {name.lower(): name for name in (HEADER, SPAM_FLAG, SPAM_STATUS)}

@@ -12,7 +12,6 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import NamedTuple
 
-from hamwise.classifier.lists import Key, Lists
 from hamwise.classifier.model import Model
 from hamwise.errors import HamwiseError, describe
 from hamwise.log import log
@@ -21,11 +20,12 @@ from hamwise.milter.filtering import Filter
 from hamwise.milter.libmilter import Server
 from hamwise.milter.sharing import receive
 from hamwise.milter.transaction import Answer, Transaction
+from hamwise.policy.lists import Key, Lists
 from hamwise.storage.store import Store
 
 SCORING_SECONDS = 25  # then the message counts as failed; the MTAs wait longer
 DRAIN_SECONDS = 30
-CONFIRM_PATIENCE = 0.25
+CONFIRM_TIMEOUT = 0.25
 CONFIRM_PAUSE = 5  # seconds without asking a database that has failed
 
 
@@ -53,7 +53,7 @@ class Worker:
             signal.signal(ignored, signal.SIG_IGN)
         gc.set_threshold(20_000)  # a message leaves no cycles behind
         self._take(receive(self._channel))
-        self._stored_lists = Store(self._filter.settings, CONFIRM_PATIENCE).lists
+        self._stored_lists = Store(self._filter.settings, CONFIRM_TIMEOUT).lists
         threading.Thread(target=self._work, daemon=True).start()
         serving = self._server.start(self._answer)
         while serving.is_alive() and not self._is_stopping:

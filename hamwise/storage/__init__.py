@@ -1,1 +1,1 @@
-"""The ledger, the token table, lists and schema versions, through SQLAlchemy. The only SQL."""
+"""The ledger, the model and the lists in SQLite or PostgreSQL. The only SQL, and no policy."""

@@ -58,11 +58,12 @@ def _is_backup(path: Path) -> bool:
 
 
 def restore(store: Store, path: Path, replace: bool) -> None:
+    """The caller then rebuilds the model."""
     path.stat()
     if not _is_backup(path):
         raise HamwiseError(f"{path} is damaged or no Hamwise backup; name a file that `hamwise backup` wrote")
-    store.create(is_for_restore=True)
-    with store.writing(), tempfile.TemporaryDirectory(dir=store.folder) as scratch:
+    store.create()
+    with store.ledger.database.lock("ledger"), tempfile.TemporaryDirectory(dir=store.folder) as scratch:
         if not replace and (store.ledger.counts() or any(store.lists.entries())):
             raise HamwiseError(f"{store.ledger.database.name} is not empty; add --replace to overwrite what it holds")
         # On a copy, so that an older backup can be migrated and still stay as it was.
@@ -80,4 +81,3 @@ def restore(store: Store, path: Path, replace: bool) -> None:
             _copy(source, target)
             source.engine.dispose()
         store.lists.reindex()
-        store.rebuild()

@@ -9,17 +9,17 @@ from xxhash import xxh3_64_intdigest
 
 from hamwise.storage.database import Database, chunks
 from hamwise.storage.ledger import Selection
-from hamwise.storage.schema import folders, sightings, skips
+from hamwise.storage.schema import folders, locations, skips
 
 DAY = 86_400
-SIGHTING_DAYS = 60  # for mail that taught nothing; a rescue after that goes unnoticed
+LOCATION_DAYS = 60  # for mail that taught nothing; a rescue after that goes unnoticed
 FOLDER_DAYS = 180  # for a mailbox that has not been seen
-MAX_TAUGHT_SIGHTINGS = 200_000
+MAX_TAUGHT_LOCATIONS = 200_000
 MAX_SKIPS = 20_000
 FORGOTTEN = "forgotten"  # in place of a delivery, marks mail that only a user's move may teach again
 
 
-class Sighting(NamedTuple):
+class Location(NamedTuple):
     in_junk: bool
     taught: str  # a label, or nothing
 
@@ -43,7 +43,7 @@ class Skip(NamedTuple):
 class Notes:
     """Written all at once. A folder goes by its mailbox's key and its own."""
 
-    seen: dict[int, Sighting] = field(default_factory=dict)
+    seen: dict[int, Location] = field(default_factory=dict)
     skipped: list[Skip] = field(default_factory=list)
     listed: list[tuple[int, int, FolderMark, bytes]] = field(default_factory=list)
     gone: list[tuple[int, int]] = field(default_factory=list)
@@ -71,20 +71,20 @@ class Bookkeeping:
         with self.database.reading() as connection:
             return {folder: FolderMark(version, due) for folder, version, due in connection.execute(query)}
 
-    def listing(self, mailbox: int, folder: int) -> bytes | None:
+    def snapshot(self, mailbox: int, folder: int) -> bytes | None:
         with self.database.reading() as connection:
             query = sql.select(folders.c.listing).filter_by(mailbox=mailbox, folder=folder)
             packed: bytes | None = connection.scalar(query)
         return packed
 
-    def sightings(self, keys: Sequence[int]) -> dict[int, Sighting]:
+    def locations(self, keys: Sequence[int]) -> dict[int, Location]:
         with self.database.reading() as connection:
-            found = (connection.execute(sightings.select().where(sightings.c.key.in_(some))) for some in chunks(keys))
-            return {row.key: Sighting(row.in_junk, row.taught) for rows in found for row in rows}
+            found = (connection.execute(locations.select().where(locations.c.key.in_(some))) for some in chunks(keys))
+            return {row.key: Location(row.in_junk, row.taught) for rows in found for row in rows}
 
     def note(self, notes: Notes, now: float) -> None:
         with self.database.writing() as connection:
-            self.database.upsert(connection, sightings, [(key, *it, int(now)) for key, it in notes.seen.items()])
+            self.database.upsert(connection, locations, [(key, *it, int(now)) for key, it in notes.seen.items()])
             listed = [(mailbox, folder, *mark, int(now), data) for mailbox, folder, mark, data in notes.listed]
             self.database.upsert(connection, folders, listed)
             if notes.skipped:
@@ -105,14 +105,14 @@ class Bookkeeping:
 
     def expire(self, now: float, keep_days: int, present: Iterable[int]) -> None:
         """`present` are the mailboxes that still exist."""
-        is_taught = sightings.c.taught != ""
+        is_taught = locations.c.taught != ""
         with self.database.writing() as connection:
-            newest = sql.select(sightings.c.time).where(is_taught).order_by(sightings.c.time.desc())
-            oldest = max(connection.scalar(newest.offset(MAX_TAUGHT_SIGHTINGS).limit(1)) or 0, now - keep_days * DAY)
-            limit = sql.case((is_taught, int(oldest)), else_=int(now - SIGHTING_DAYS * DAY))
-            connection.execute(sightings.delete().where(sightings.c.time < limit))
+            newest = sql.select(locations.c.time).where(is_taught).order_by(locations.c.time.desc())
+            oldest = max(connection.scalar(newest.offset(MAX_TAUGHT_LOCATIONS).limit(1)) or 0, now - keep_days * DAY)
+            limit = sql.case((is_taught, int(oldest)), else_=int(now - LOCATION_DAYS * DAY))
+            connection.execute(locations.delete().where(locations.c.time < limit))
             last_skip = connection.scalar(sql.select(sql.func.max(skips.c.id))) or 0
-            is_old = skips.c.time < int(now - min(keep_days, SIGHTING_DAYS) * DAY)
+            is_old = skips.c.time < int(now - min(keep_days, LOCATION_DAYS) * DAY)
             connection.execute(skips.delete().where((skips.c.id <= last_skip - MAX_SKIPS) | is_old))
             idle = sql.select(folders.c.mailbox).group_by(folders.c.mailbox)
             idle = idle.having(sql.func.max(folders.c.time) < int(now - FOLDER_DAYS * DAY))

@@ -18,7 +18,7 @@ from hamwise.errors import HamwiseError
 from hamwise.storage import schema
 
 MAX_IN_LIST = 500
-PATIENCE = 15
+TIMEOUT = 15
 LOCK_SECONDS = 600
 
 _REMEDIES = {
@@ -66,23 +66,23 @@ def create_like_folder(path: Path, mode: int, is_folder: bool = False) -> None:
 
 
 class Database:
-    """`patience` is how many seconds to wait for another connection's lock, or for a server."""
+    """`timeout` is how many seconds to wait for another connection's lock, or for a server."""
 
-    def __init__(self, group: str, place: Path | str, patience: float = PATIENCE) -> None:
+    def __init__(self, group: str, place: Path | str, timeout: float = TIMEOUT) -> None:
         self.group = group
         self.path = place if isinstance(place, Path) else None
         self._is_ready = False
         self._held: set[str] = set()
-        self.engine = self._sqlite(place, patience) if isinstance(place, Path) else _postgresql(place, patience)
+        self.engine = self._sqlite(place, timeout) if isinstance(place, Path) else _postgresql(place, timeout)
         self.name = str(self.path or self.engine.url.set(query={}).render_as_string(hide_password=True))
         sql.event.listen(self.engine, "handle_error", self._explain)
         atexit.register(self.engine.dispose)  # the last connection to close folds SQLite's log into the file
 
-    def _sqlite(self, path: Path, patience: float) -> sql.Engine:
+    def _sqlite(self, path: Path, timeout: float) -> sql.Engine:
         # Without a pool, readers of the model notice when its file is replaced or gone.
         engine = sql.create_engine(
             sql.URL.create("sqlite", database=path.absolute().as_uri(), query={"mode": "rw", "uri": "true"}),
-            connect_args={"timeout": patience, "isolation_level": None},
+            connect_args={"timeout": timeout, "isolation_level": None},
             poolclass=sql.NullPool if self.group == "model" else None,
         )
 
@@ -225,7 +225,7 @@ def _file_lock(path: Path) -> Iterator[Callable[[], bool]]:
         yield attempt
 
 
-def _postgresql(url: str, patience: float) -> sql.Engine:
+def _postgresql(url: str, timeout: float) -> sql.Engine:
     try:
         address = sql.make_url(url)
     except (ArgumentError, ValueError):
@@ -237,8 +237,8 @@ def _postgresql(url: str, patience: float) -> sql.Engine:
             address.set(drivername="postgresql+psycopg"),
             pool_pre_ping=True,
             connect_args={
-                "connect_timeout": int(min(10, max(2, patience))),
-                "tcp_user_timeout": int(1000 * max(2, patience)),
+                "connect_timeout": int(min(10, max(2, timeout))),
+                "tcp_user_timeout": int(1000 * max(2, timeout)),
                 "keepalives_idle": 10,
                 "client_encoding": "utf8",
             },

@@ -8,18 +8,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sql
 
-from hamwise.classifier.lesson import PASSIVE, SITE, Label, Lesson
+from hamwise.classifier.model import Label
 from hamwise.storage.database import Database, chunks
+from hamwise.storage.lesson import HINTS, Lesson
 from hamwise.storage.schema import excerpts, ledger_head, lessons
 from hamwise.users import names_of
 
-Outcome = Literal["learned", "relabelled", "unchanged"]
-
-_COLUMNS = [column.name for column in lessons.columns]
+_COLUMNS = [column.key for column in lessons.columns]
 _row_of = attrgetter(*_COLUMNS)
 
 
@@ -62,24 +61,6 @@ def _lessons(rows: Iterable[sql.Row[Any]]) -> list[Lesson]:
     return [Lesson(**dict(zip(_COLUMNS, row, strict=True))) for row in rows]
 
 
-def _speaker(votes: list[Lesson]) -> Lesson:
-    """The one lesson that speaks for a message, however many users gave one. `votes` is in the ledger's order."""
-    votes = [vote for vote in votes if vote.cause not in PASSIVE] or votes
-    if votes[-1].user == SITE:
-        label = votes[-1].label
-    else:
-        label = "spam" if 2 * sum(vote.label == "spam" for vote in votes) > len(votes) else "ham"
-    agreeing = [vote for vote in votes if vote.label == label]
-    return next((vote for vote in reversed(agreeing) if vote.category), agreeing[0])
-
-
-def _changes_nothing(old: Lesson, new: Lesson) -> bool:
-    if new.cause in PASSIVE and (old.cause not in PASSIVE or new.label == "ham"):
-        return True
-    is_firmer = old.cause in PASSIVE and new.cause not in PASSIVE
-    return old.label == new.label and new.category in ("", old.category) and not is_firmer
-
-
 class Ledger:
     def __init__(self, database: Database) -> None:
         self.database = database
@@ -94,70 +75,26 @@ class Ledger:
             with self.database.writing() as connection:
                 connection.execute(ledger_head.insert().values((1, secrets.token_hex(16), 0, 0)))
 
-    def record(self, new: Sequence[Lesson], batch: int) -> list[Outcome]:
-        """Durably, all or none. A repeat changes nothing, and the other label replaces that user's lesson."""
-        outcomes: list[Outcome] = []
-        with self.database.writing() as connection:
-            last = first = connection.execute(sql.select(ledger_head.c.last_lesson).with_for_update()).scalar_one()
-            votes = self._votes(connection, [lesson.identity for lesson in new])
-            dropped = []
-            for lesson in new:
-                others = votes[lesson.identity]
-                old = next((vote for vote in others if vote.user == lesson.user), None)
-                if old and _changes_nothing(old, lesson) and not _is_overruled(old, others):
-                    outcomes.append("unchanged")
-                    continue
-                outcomes.append("relabelled" if old else "learned")
-                if old:
-                    others.remove(old)
-                    dropped.append(old.id)
-                    lesson.category = lesson.category or (old.category if old.label == lesson.label else "")
-                last += 1
-                lesson.id, lesson.batch = last, batch
-                others.append(lesson)
-            self._settle(connection, votes, dropped, first)
-            added = [vote for others in votes.values() for vote in others if vote.id > first]
-            added.sort(key=attrgetter("id"))
-            self.database.upsert(connection, lessons, [_row_of(lesson) for lesson in added])
-            self.database.upsert(connection, excerpts, [(lesson.id, lesson.excerpt) for lesson in added])
-            if added:
-                connection.execute(ledger_head.update().values(last_lesson=last))
-        return outcomes
-
-    def remove(self, doomed: Sequence[Lesson]) -> None:
-        """Erases their excerpts too."""
-        ids = {lesson.id for lesson in doomed}
-        with self.database.writing() as connection:
-            votes = self._votes(connection, [lesson.identity for lesson in doomed])
-            left = {identity: [vote for vote in others if vote.id not in ids] for identity, others in votes.items()}
-            self._settle(connection, left, sorted(ids), float("inf"))
-        self.database.pragma("wal_checkpoint(TRUNCATE)")
-
-    def _votes(self, connection: sql.Connection, identities: list[bytes]) -> defaultdict[bytes, list[Lesson]]:
+    def votes_on(self, identities: Sequence[bytes]) -> defaultdict[bytes, list[Lesson]]:
+        """Each message's lessons, in the ledger's order."""
         votes = defaultdict(list)
-        for condition in Selection(identities).conditions(lessons):
-            for lesson in _lessons(connection.execute(lessons.select().where(condition).order_by(lessons.c.id))):
-                votes[lesson.identity].append(lesson)
+        for lesson in self.select(Selection(identities)):
+            votes[lesson.identity].append(lesson)
         return votes
 
-    def _settle(
-        self, connection: sql.Connection, votes: dict[bytes, list[Lesson]], dropped: list[int], stored_up_to: float
-    ) -> None:
-        """Drop lessons, choose each message's speaker anew, and note whether the past has changed."""
-        is_edit = bool(dropped)
-        for some in chunks(dropped):
-            connection.execute(lessons.delete().where(lessons.c.id.in_(some)))
-            connection.execute(excerpts.delete().where(excerpts.c.lesson.in_(some)))
-        for others in filter(None, votes.values()):
-            speaker = _speaker(others) if len(others) > 1 else others[0]
-            for vote in others:
-                if vote.shared != (vote is speaker):
-                    vote.shared = not vote.shared
-                    if vote.id <= stored_up_to:
-                        is_edit = True
-                        connection.execute(lessons.update().where(lessons.c.id == vote.id).values(shared=vote.shared))
-        if is_edit:
-            connection.execute(ledger_head.update().values(edits=ledger_head.c.edits + 1))
+    def change(self, added: Sequence[Lesson], changed: Sequence[Lesson], dropped: Sequence[Lesson]) -> None:
+        """All or none. Changing or dropping a lesson counts as an edit of the past."""
+        added = sorted(added, key=attrgetter("id"))
+        with self.database.writing() as connection:
+            for some in chunks([lesson.id for lesson in dropped]):
+                connection.execute(lessons.delete().where(lessons.c.id.in_(some)))
+                connection.execute(excerpts.delete().where(excerpts.c.lesson.in_(some)))
+            self.database.upsert(connection, lessons, [_row_of(lesson) for lesson in (*changed, *added)])
+            self.database.upsert(connection, excerpts, [(lesson.id, lesson.excerpt) for lesson in added])
+            if added:
+                connection.execute(ledger_head.update().values(last_lesson=added[-1].id))
+            if changed or dropped:
+                connection.execute(ledger_head.update().values(edits=ledger_head.c.edits + 1))
 
     def identities_starting(self, prefixes: Sequence[str]) -> list[bytes]:
         """`prefixes` are in hexadecimal."""
@@ -196,16 +133,13 @@ class Ledger:
 
     def counts(self, column: str = "label") -> dict[str, int]:
         """Messages held, by label or by category."""
-        query = sql.select(lessons.c[column], sql.func.count()).where(lessons.c.shared).group_by(lessons.c[column])
+        query = (
+            sql.select(lessons.c[column], sql.func.count()).where(lessons.c.trains_model).group_by(lessons.c[column])
+        )
         with self.database.reading() as connection:
             return {name: count for name, count in connection.execute(query) if name}
 
-    def passive_count(self, user: str, label: Label, since: int) -> int:
-        met = lessons.c.user == user, lessons.c.label == label, lessons.c.cause.in_(PASSIVE), lessons.c.time >= since
+    def hint_count(self, user: str, label: Label, since: int) -> int:
+        met = lessons.c.user == user, lessons.c.label == label, lessons.c.cause.in_(HINTS), lessons.c.time >= since
         with self.database.reading() as connection:
             return connection.execute(sql.select(sql.func.count()).select_from(lessons).where(*met)).scalar_one()
-
-
-def _is_overruled(old: Lesson, votes: list[Lesson]) -> bool:
-    """The admin may repeat a lesson to take the last word back from users."""
-    return old.user == SITE and len(votes) > 1 and _speaker(votes).label != old.label

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 import sqlalchemy as sql
 
-from hamwise.classifier.lists import BITS_FOR_EACH, MAX_HELD_BLOCKS, Entry, Key, Lists, add_to_bloom
+from hamwise.policy.lists import BITS_FOR_EACH, MAX_HELD_BLOCKS, Entry, Key, Lists, add_to_bloom
 from hamwise.storage.database import Database
 from hamwise.storage.schema import list_entries, list_index
 

@@ -13,14 +13,14 @@ import msgspec
 import sqlalchemy as sql
 from xxhash import xxh3_64_hexdigest
 
-from hamwise.classifier.model import MODEL_VERSION, Model, Summary
+from hamwise.classifier.model import READABLE_VERSIONS, Model, Summary
 from hamwise.storage.database import Database, StorageError
 from hamwise.storage.schema import list_index, model_head, token_pages
 
 MIN_ADDED_BYTES = 4 << 20  # before a new generation is worth writing
 
 
-class OutdatedModel(StorageError):
+class UnreadableModel(StorageError):
     pass
 
 
@@ -43,8 +43,8 @@ class Models:
 
     def _summary(self, packed: bytes) -> Summary:
         try:
-            if msgspec.msgpack.decode(packed, type=_Version).version != MODEL_VERSION:
-                raise OutdatedModel(f"{self.database.name} was built by another release; run `hamwise rebuild`")
+            if msgspec.msgpack.decode(packed, type=_Version).version not in READABLE_VERSIONS:
+                raise UnreadableModel(f"{self.database.name} was built by another release; run `hamwise rebuild`")
             return msgspec.msgpack.decode(packed, type=Summary)
         except msgspec.DecodeError:
             raise self.database.damaged("the model's summary is damaged") from None

@@ -58,9 +58,9 @@ lessons = Table(
     _required("sender", Text),
     _required("subject", Text),
     Column("arrival_score", Double),
-    _required("exposure", Double),
+    Column("exposure", Double, nullable=False, key="sampling_weight"),
     _required("batch", _ID),
-    _required("shared", Boolean),
+    Column("shared", Boolean, nullable=False, key="trains_model"),
     Column("score_before", Double),
     Column("score_after", Double),
 )
@@ -81,7 +81,8 @@ skips = Table(
     Column("arrival_score", Double),
 )
 
-sightings = Table(
+# Where the learner last saw each copy of a message.
+locations = Table(
     "sightings",
     LEDGER,
     _key("key"),  # a hash of the user, the message and its delivery

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from hamwise.classifier.lesson import Label
-from hamwise.message.reading import MAX_MESSAGE_BYTES
+from hamwise.classifier.model import Label
+from hamwise.message.parse import MAX_MESSAGE_BYTES
 
 _FINISHED = ".report"
 

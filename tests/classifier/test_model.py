@@ -6,14 +6,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hamwise.classifier.budget import SPARED_SHARE, HamScores
-from hamwise.classifier.facts import Facts
-from hamwise.classifier.order import Runs
+from hamwise.classifier.categories import word_slots
+from hamwise.classifier.ham_scores import HamScores
+from hamwise.classifier.hash_index import HashIndex
 from hamwise.classifier.posterior import used_slots
 from hamwise.classifier.probit import score_of, step
+from hamwise.policy.budget import SPARED_SHARE, ham_needed, rejection_threshold
 from hamwise.settings import ActionSettings
-from tests import made_up
-from tests.lessons import alternating, lesson, model_of, pieces, score
+from hamwise.training.order import Runs
+from testbed import made_up
+from testbed.lessons import alternating, features, lesson, model_of, score
 
 THRESHOLD = score_of(ActionSettings().spam)
 
@@ -70,9 +72,9 @@ def test_categories_are_learned_once_for_each_text_and_unclear_spam_gets_none():
     ]
     model = model_of(lessons)
     assert model.summary.category_sizes == [5, 5]
-    assert model.category(pieces(made_up.mail("verify your frozen account"))) == "fraud"
-    assert model.category(pieces(made_up.mail("poker bonus"))) == "gambling"
-    assert model.category(pieces(made_up.mail("cheap garden furniture"))) == ""
+    assert model.category(word_slots(features(made_up.mail("verify your frozen account")))) == "fraud"
+    assert model.category(word_slots(features(made_up.mail("poker bonus")))) == "gambling"
+    assert model.category(word_slots(features(made_up.mail("cheap garden furniture")))) == ""
 
 
 def test_a_site_without_categories_has_no_table_for_them(model):
@@ -98,32 +100,32 @@ def test_the_mixing_point_is_the_same_whether_batches_come_apart_or_together(bat
 @given(
     st.lists(st.dictionaries(st.integers(0, 20) | st.just(2**64 - 1), st.integers(1, 99).map(lambda n: n * (-1) ** n)))
 )
-def test_facts_keep_the_latest_lesson_for_each_key(updates):
-    facts, expected = Facts(), {}
+def test_an_index_keeps_the_latest_lesson_for_each_key(updates):
+    index, expected = HashIndex(), {}
     for number, update in enumerate(updates):
-        facts.update(update)
+        index.update(update)
         if number % 2:
-            facts.settle()
+            index.settle()
         for key, value in update.items():
             expected[key] = max(expected.get(key, 0), value, key=abs)
-    assert {key: facts.latest([key]) for key in expected} == expected
-    assert facts.latest([21]) == 0
+    assert {key: index.latest([key]) for key in expected} == expected
+    assert index.latest([21]) == 0
 
 
 def test_no_mail_is_refused_until_there_is_enough_ham_for_the_budget():
     scores = HamScores()
-    needed = scores.ham_needed(100)
+    needed = ham_needed(scores, 100)
     for _ in range(needed - 1):
         scores.add(-3, 1)
-    assert (scores.ham_needed(100), scores.threshold(100)) == (1, math.inf)
+    assert (ham_needed(scores, 100), rejection_threshold(scores, 100)) == (1, math.inf)
     scores.add(2, 1)
-    assert (scores.ham_needed(100), scores.threshold(100)) == (0, 2)
+    assert (ham_needed(scores, 100), rejection_threshold(scores, 100)) == (0, 2)
 
 
 def test_the_budget_holds_though_refused_ham_is_unseen_and_half_of_tagged_ham_is_overlooked():
     rng, scores, refused, total = random.Random(1), HamScores(), 0, 100_000
     for _ in range(total):
-        value, threshold = rng.gauss(-1, 2), scores.threshold(200)
+        value, threshold = rng.gauss(-1, 2), rejection_threshold(scores, 200)
         if value > threshold and rng.random() >= SPARED_SHARE:
             refused += 1
         elif value < THRESHOLD or rng.random() < 0.5:

@@ -7,7 +7,7 @@ from datetime import date, timedelta
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from tests import made_up
+from testbed import made_up
 
 SPAM, HAM = made_up.spam(100), made_up.ham(100)
 
@@ -59,7 +59,7 @@ def test_options_may_stand_anywhere(site):
     assert [(row["user"], row["category"]) for row in site.json("history")] == [("ann", "fraud")] * 2
 
 
-def test_r8_files_that_are_no_mail_are_skipped_counted_and_named(site):
+def test_files_that_are_no_mail_are_skipped_counted_and_named(site):
     folder = site.files([b"", b"\x89PNG\r\n\x1a\n\0\0", b"\x07\x03x\0\0\0\x01", SPAM])
     os.mkfifo(folder / "pipe")
     done = site.attempt("learn", "spam", folder)
@@ -83,7 +83,7 @@ def test_explain_shows_words_and_fields_that_a_person_can_read(trained):
     assert result["score"] == trained.scores([raw])[0]
 
 
-def test_m12_senders_text_reaches_the_terminal_as_text(trained):
+def test_senders_text_reaches_the_terminal_as_text(trained):
     folder = trained.files([made_up.mail("a\x1b[2J\x9b\u202eb", "=?utf-8?q?=1B]0;x=07=0Anext?=", "e\x1b@example.com")])
     (folder / "00000.eml").rename(folder / os.fsdecode(b"a\n\x1b\xff"))
     trained.run("learn", "spam", folder, "--user", "u\x1b")

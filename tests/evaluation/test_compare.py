@@ -15,8 +15,8 @@ from hamwise.errors import HamwiseError
 from hamwise.evaluation.compare import grid, samples
 from hamwise.evaluation.compare.own import OwnClassifier
 from hamwise.settings import load_settings
-from tests import made_up
-from tests.site import Site
+from testbed import made_up
+from testbed.site import Site
 
 QUICK = "--methods", "hamwise,multinomial", "--features", "100"
 TOPICS = {

@@ -20,10 +20,11 @@ from hamwise.evaluation.compare.plan import OWN, Plan
 from hamwise.evaluation.compare.samples import Sample
 from hamwise.evaluation.compare.significance import repeated_measures, smallest_sufficient
 from hamwise.evaluation.compare.tables import read_table
-from hamwise.evaluation.compare.terms import WEIGHTINGS, Reading, terms_of, weigh
+from hamwise.evaluation.compare.terms import WEIGHTINGS, TermOptions, terms_of, weigh
+from hamwise.message.context import ParseContext
 from hamwise.message.excerpt import take_excerpt
-from hamwise.message.reading import Site, read_saved
-from tests import made_up
+from hamwise.message.parse import read_saved
+from testbed import made_up
 
 LABELS = np.array(["ham"] * 60 + ["spam"] * 40)
 
@@ -88,13 +89,13 @@ def test_weightings_take_their_idf_from_the_training_mail():
         assert weigh(name, training, test)[1].toarray()[0] == pytest.approx(weights)
 
 
-def test_terms_follow_the_reading_and_never_another_filters_verdict():
+def test_terms_follow_the_options_and_never_another_filters_verdict():
     text = "The winners call 800-555-0199 for $500 我们的发票"
-    message = read_saved(made_up.mail(text, "Prizes", headers="X-Spam-Flag: YES\n"), Site())
+    message = read_saved(made_up.mail(text, "Prizes", headers="X-Spam-Flag: YES\n"), ParseContext())
     sample = Sample("spam", b"", take_excerpt(message), text)
-    assert terms_of(sample, Reading("body", False, True, False))[:4] == ["the", "winners", "call", "800"]
-    assert terms_of(sample, Reading("body", True, False, True)) == ["winner", "发票", "<phone>", "<money>"]
-    header = terms_of(sample, Reading("header", False, True, False))
+    assert terms_of(sample, TermOptions("body", False, True, False))[:4] == ["the", "winners", "call", "800"]
+    assert terms_of(sample, TermOptions("body", True, False, True)) == ["winner", "发票", "<phone>", "<money>"]
+    header = terms_of(sample, TermOptions("header", False, True, False))
     assert {"prizes", "from:someone"} <= set(header)
     assert not any("yes" in term or "winners" in term for term in header)
 

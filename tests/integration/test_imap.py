@@ -4,8 +4,8 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from tests import made_up
-from tests.integration.servers import Dovecot, wait_until
+from testbed import made_up
+from testbed.servers import Dovecot, wait_until
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def flags(client):
     return found
 
 
-def test_l11_l13_roles_keywords_and_kept_mail_are_learned_and_no_flag_changes(site, dovecot):
+def test_roles_keywords_and_kept_mail_are_learned_and_no_flag_changes(site, dovecot):
     site.configure(account(site, dovecot, security="starttls", port=dovecot.port))
     old = datetime.now() - timedelta(days=9)
     with dovecot.client("alice") as client:
@@ -56,7 +56,7 @@ def test_l11_l13_roles_keywords_and_kept_mail_are_learned_and_no_flag_changes(si
     assert site.status()["categories"] == {"fraud": 1}
 
 
-def test_l11_special_use_marks_a_folder_of_any_name(site, dovecot):
+def test_special_use_marks_a_folder_of_any_name(site, dovecot):
     with dovecot.config_file.open("a") as config:
         config.write("namespace inbox {\n mailbox Yuck {\n auto = create\n special_use = \\Junk\n }\n")
         config.write(" mailbox Gone {\n auto = create\n special_use = \\Trash\n }\n}\n")
@@ -69,7 +69,7 @@ def test_l11_special_use_marks_a_folder_of_any_name(site, dovecot):
     assert lessons(site) == [("alice@example.org", "spam", "moved")]
 
 
-def test_l13_a_new_uidvalidity_doubles_nothing_and_only_new_mail_is_fetched(site, dovecot):
+def test_a_new_uidvalidity_doubles_nothing_and_only_new_mail_is_fetched(site, dovecot):
     site.configure(account(site, dovecot))
     with dovecot.client("alice") as client:
         client.append("Junk", made_up.spam(0))
@@ -88,7 +88,7 @@ def test_l13_a_new_uidvalidity_doubles_nothing_and_only_new_mail_is_fetched(site
 
 
 @pytest.mark.parametrize("idle", [True, False])
-def test_l13_a_dropped_connection_and_a_wrong_password_hold_nobody_up(site, dovecot, idle):
+def test_a_dropped_connection_and_a_wrong_password_hold_nobody_up(site, dovecot, idle):
     own = account(site, dovecot, idle=idle, poll_seconds=300 if idle else 0.3)
     site.configure(account(site, dovecot, "bob", "wr0ng-secret") + own)
     with site.watch() as learner:

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from tests import made_up
-from tests.integration.servers import Postfix, free_port, wait_until
-from tests.integration.servers.base import REPOSITORY, run, shipped
-from tests.site import Site
+from testbed import made_up
+from testbed.servers import Postfix, free_port, wait_until
+from testbed.servers.base import REPOSITORY, run, shipped
+from testbed.site import Site
 
 DEPLOY = REPOSITORY / "deploy"
 
@@ -186,6 +186,6 @@ def test_doctor_names_the_fix_for_each_fault(trained, open_folder):
 
 def test_the_demo_shows_a_miss_a_move_and_a_catch():
     verdicts = re.findall(
-        r"^   (\w+) +\d\.\d+  -> (\w+)", run(sys.executable, "-m", "tests.demo", cwd=REPOSITORY), re.MULTILINE
+        r"^   (\w+) +\d\.\d+  -> (\w+)", run(sys.executable, "-m", "testbed.demo", cwd=REPOSITORY), re.MULTILINE
     )
     assert verdicts == [("ham", "Inbox"), ("spam", "Junk")] * 5

@@ -7,9 +7,9 @@ import subprocess
 import dkim
 import pytest
 
-from tests import made_up
-from tests.integration.servers import Dovecot, Postfix, Sendmail, free_port, wait_until
-from tests.site import stamp_of
+from testbed import made_up
+from testbed.servers import Dovecot, Postfix, Sendmail, free_port, wait_until
+from testbed.site import header_of
 
 SPAM, HAM = made_up.spam(100), made_up.ham(100)
 
@@ -34,8 +34,8 @@ def test_tag_reject_forged_headers_and_the_daemon_being_down(trained, server):
             forged = b"X-Spam-Flag: NO\nx-hamwise: verdict=ham\nX-SPAM-FLAG: NO\nX-Hamwise: a\n"
             spam = deliver(mta, forged + SPAM)
             assert headers_of(spam).get_all("X-Spam-Flag") == ["YES"]
-            (stamp,) = map(stamp_of, headers_of(spam).get_all("X-Hamwise"))
-            assert f"{trained.json('classify', spam)[0]['score']:.4f}" == stamp["score"]
+            (header,) = map(header_of, headers_of(spam).get_all("X-Hamwise"))
+            assert f"{trained.json('classify', spam)[0]['score']:.4f}" == header["score"]
             assert "X-Spam-Flag" not in headers_of(deliver(mta, b"X-Spam-Flag: YES\n" + HAM))
 
             trained.configure("actions.reject = 0.97")
@@ -68,7 +68,7 @@ def test_quarantine_subject_tags_and_local_mail_on_a_chrooted_unix_socket(traine
         assert "verdict=ham" in headers_of(wait_until(lambda: postfix.delivered("bob"))[0])["X-Hamwise"]
 
 
-def test_m2_a_dkim_signature_still_verifies(trained):
+def test_a_dkim_signature_still_verifies(trained):
     key = subprocess.run(["openssl", "genrsa", "-traditional", "2048"], capture_output=True, check=True).stdout
     public = subprocess.run(["openssl", "rsa", "-pubout", "-outform", "DER"], input=key, capture_output=True).stdout
     raw = SPAM.replace(b"\n", b"\r\n")

@@ -1,4 +1,4 @@
-"""The learner on real Maildirs, with mail that the real milter stamped."""
+"""The learner on real Maildirs, with mail that the real milter signed."""
 
 import bz2
 import gzip
@@ -12,20 +12,21 @@ import time
 import pytest
 import zstandard
 
-from hamwise.learner import listing, maildir
+from hamwise.learner import snapshot
 from hamwise.learner.learner import Learner
-from hamwise.learner.maildir import find_maildirs
-from hamwise.learner.roles import role_of
+from hamwise.mailboxes import maildir
+from hamwise.mailboxes.maildir import find_maildirs
+from hamwise.mailboxes.roles import role_of
 from hamwise.settings import LearnerSettings
-from tests import made_up
-from tests.integration.servers import wait_until
-from tests.site import Site
+from testbed import made_up
+from testbed.servers import wait_until
+from testbed.site import Site
 
 DAY = 86400
 
 
 @pytest.fixture(scope="module")
-def stamped(_trained_state, tmp_path_factory):
+def scanned(_trained_state, tmp_path_factory):
     """A spam that was missed, a good mail that was tagged, and a good mail that passed."""
     site = Site(tmp_path_factory.mktemp("stamping"))
     shutil.copytree(_trained_state, site.state)
@@ -48,7 +49,7 @@ class Alice:
 
     def sync(self):
         """Her lessons after the learner has caught up."""
-        store = self.site.store().create()
+        store = self.site.trainer().store
         self.learner = Learner(store)
         self.learner.run_once()
         assert not self.learner.failures
@@ -65,8 +66,8 @@ def alice(trained):
     return Alice(trained)
 
 
-def test_l1_a_move_into_junk_is_spam_once(alice, stamped):
-    file = alice.put(stamped["missed"])
+def test_a_move_into_junk_is_spam_once(alice, scanned):
+    file = alice.put(scanned["missed"])
     assert alice.sync() == []
     file = alice.move(file, ".Junk", None)
     assert alice.sync() == [("spam", "moved")]
@@ -77,11 +78,11 @@ def test_l1_a_move_into_junk_is_spam_once(alice, stamped):
     assert first[0].score_before < first[0].score_after
 
 
-def test_l1_l2_keywords_teach_by_each_folders_own_letters(alice, stamped):
+def test_keywords_teach_by_each_folders_own_letters(alice, scanned):
     alice.keywords("", "Work", "$Junk", "$NotJunk")
     alice.keywords(".Junk", "NonJunk")
-    missed, tagged = alice.put(stamped["missed"], flags="a"), alice.put(stamped["tagged"], ".Junk")
-    alice.put(stamped["good"], flags="bc")
+    missed, tagged = alice.put(scanned["missed"], flags="a"), alice.put(scanned["tagged"], ".Junk")
+    alice.put(scanned["good"], flags="bc")
     assert alice.sync() == []
     alice.move(missed, "", "ab")
     assert alice.sync() == [("spam", "marked")]
@@ -90,8 +91,8 @@ def test_l1_l2_keywords_teach_by_each_folders_own_letters(alice, stamped):
 
 
 @pytest.mark.parametrize("folder", ["", ".Archive", ".Projects.New"])
-def test_l2_l4_our_own_verdict_teaches_nothing_until_the_mail_is_rescued(alice, stamped, folder):
-    file = alice.put(stamped["tagged"], ".Junk")
+def test_our_own_verdict_teaches_nothing_until_the_mail_is_rescued(alice, scanned, folder):
+    file = alice.put(scanned["tagged"], ".Junk")
     assert alice.sync() == []
     file = alice.move(file, ".Junk", "S")
     assert alice.sync() == []
@@ -103,16 +104,16 @@ def test_l2_l4_our_own_verdict_teaches_nothing_until_the_mail_is_rescued(alice, 
     ]
 
 
-def test_l4_a_header_that_we_did_not_sign_for_this_mail_is_ignored(alice, stamped):
-    header = next(line for line in stamped["tagged"].splitlines(True) if line.startswith(b"X-Hamwise"))
+def test_a_header_that_we_did_not_sign_for_this_mail_is_ignored(alice, scanned):
+    header = next(line for line in scanned["tagged"].splitlines(True) if line.startswith(b"X-Hamwise"))
     alice.put(header + made_up.spam(100), ".Junk")
-    alice.put(stamped["missed"].replace(b"verdict=ham", b"verdict=spam"), ".Junk")
+    alice.put(scanned["missed"].replace(b"verdict=ham", b"verdict=spam"), ".Junk")
     assert alice.sync() == [("spam", "moved")] * 2
 
 
-def test_l3_deleting_teaches_nothing_and_undoes_nothing(alice, stamped):
-    junked, tagged = alice.put(stamped["missed"], ".Junk"), alice.put(stamped["tagged"], ".Junk")
-    good, other = alice.put(stamped["good"], days_old=9), alice.put(made_up.ham(101), days_old=9)
+def test_deleting_teaches_nothing_and_undoes_nothing(alice, scanned):
+    junked, tagged = alice.put(scanned["missed"], ".Junk"), alice.put(scanned["tagged"], ".Junk")
+    good, other = alice.put(scanned["good"], days_old=9), alice.put(made_up.ham(101), days_old=9)
     assert alice.sync() == [("spam", "moved")]
     alice.move(tagged, ".Trash")
     alice.move(good, ".Trash")
@@ -121,8 +122,8 @@ def test_l3_deleting_teaches_nothing_and_undoes_nothing(alice, stamped):
     assert alice.sync() == [("spam", "moved")]
 
 
-def test_l5_tagged_mail_that_was_never_filed_teaches_nothing_until_it_is_junked(alice, stamped):
-    file = alice.put(stamped["tagged"], days_old=9)
+def test_tagged_mail_that_was_never_filed_teaches_nothing_until_it_is_junked(alice, scanned):
+    file = alice.put(scanned["tagged"], days_old=9)
     for folder in "", ".Archive":
         assert alice.sync() == []
         file = alice.move(file, folder, "S")
@@ -131,39 +132,39 @@ def test_l5_tagged_mail_that_was_never_filed_teaches_nothing_until_it_is_junked(
     assert alice.sync() == [("spam", "moved")]
 
 
-def test_l5_a_second_delivery_of_junked_mail_is_no_rescue(alice, stamped):
-    alice.put(stamped["tagged"], ".Junk")
+def test_a_second_delivery_of_junked_mail_is_no_rescue(alice, scanned):
+    alice.put(scanned["tagged"], ".Junk")
     alice.sync()
-    alice.put(stamped["tagged again"])
+    alice.put(scanned["tagged again"])
     assert alice.sync() == []
 
 
-def test_l5_a_second_delivery_of_unstamped_mail_is_no_rescue_either(alice):
+def test_a_second_delivery_of_unsigned_mail_is_no_rescue_either(alice):
     alice.put(b"Received: by mx.example.org id 1\n" + made_up.spam(100), ".Junk")
     alice.sync()
     alice.put(b"Received: by mx.example.org id 2\n" + made_up.spam(100))
     assert alice.sync() == [("spam", "moved")]
 
 
-def test_l10_mail_rescued_before_we_looked_counts_where_a_rule_would_have_filed_it(alice, stamped):
+def test_mail_rescued_before_we_looked_counts_where_a_rule_would_have_filed_it(alice, scanned):
     alice.box.folder(".Archive")
-    alice.put(stamped["tagged"], ".Junk")
+    alice.put(scanned["tagged"], ".Junk")
     alice.sync()
-    alice.put(stamped["tagged again"], ".Archive", "S")
+    alice.put(scanned["tagged again"], ".Archive", "S")
     assert alice.sync() == [("ham", "moved")]
 
 
-def test_renaming_junk_is_no_rescue(alice, stamped):
-    alice.put(stamped["missed"], ".Junk")
-    alice.put(stamped["tagged"], ".Junk")
+def test_renaming_junk_is_no_rescue(alice, scanned):
+    alice.put(scanned["missed"], ".Junk")
+    alice.put(scanned["tagged"], ".Junk")
     alice.sync()
     (alice.box.path / ".Junk").rename(alice.box.path / ".Last year")
     assert alice.sync() == [("spam", "moved")]
 
 
-def test_a_folder_that_the_admin_names_as_junk_is_read_afresh(alice, stamped, monkeypatch):
+def test_a_folder_that_the_admin_names_as_junk_is_read_afresh(alice, scanned, monkeypatch):
     monkeypatch.setattr(maildir, "SETTLING_SECONDS", 0)
-    alice.put(stamped["missed"], ".Rubbish", "S", days_old=9)
+    alice.put(scanned["missed"], ".Rubbish", "S", days_old=9)
     assert alice.sync() == [("ham", "kept")]
     alice.site.configure(f'[learner]\nmaildirs = ["{alice.site.maildirs}"]\njunk_folders = ["Rubbish"]')
     assert alice.sync() == [("spam", "moved")]
@@ -178,15 +179,15 @@ def test_what_another_filter_filed_condemns_no_sender_but_a_move_of_it_does(alic
     assert alice.sync()[2] == ("spam", "moved")
 
 
-def test_a_clients_own_mark_on_mail_that_nobody_doubted_is_only_routine(alice, stamped):
+def test_a_clients_own_mark_on_mail_that_nobody_doubted_is_only_routine(alice, scanned):
     alice.keywords("", "NonJunk")
-    alice.put(stamped["good"], flags="a")
+    alice.put(scanned["good"], flags="a")
     alice.put(made_up.ham(101), flags="a")
     assert alice.sync() == [("ham", "kept")] * 2
 
 
-def test_l7_the_grace_period_runs_from_the_reading(alice, stamped, monkeypatch):
-    file = alice.put(stamped["missed"], days_old=9)
+def test_the_grace_period_runs_from_the_reading(alice, scanned, monkeypatch):
+    file = alice.put(scanned["missed"], days_old=9)
     alice.sync()
     alice.move(file, "", "S")
     assert alice.sync() == alice.sync() == []
@@ -207,11 +208,11 @@ def test_behind_a_gateway_a_junked_forgery_spares_the_real_sender(trained):
         assert milter.verdict(via(b"198.51.100.7", real), client="10.0.0.5") == "ham"
 
 
-def test_l6_l7_mail_is_ham_once_answered_or_read_and_kept(alice, stamped, monkeypatch):
+def test_mail_is_ham_once_answered_or_read_and_kept(alice, scanned, monkeypatch):
     alice.put(made_up.ham(101), days_old=9)
-    read = alice.put(stamped["missed"], flags="S")
+    read = alice.put(scanned["missed"], flags="S")
     assert alice.sync() == []
-    alice.put(stamped["good"], flags="RS")
+    alice.put(scanned["good"], flags="RS")
     assert alice.sync() == [("ham", "answered")]
     later = time.time() + 3 * DAY
     monkeypatch.setattr(time, "time", lambda: later)
@@ -225,10 +226,8 @@ def test_l6_l7_mail_is_ham_once_answered_or_read_and_kept(alice, stamped, monkey
     ("name", "source", "target", "label"), [("missed", "", ".Junk", "spam"), ("tagged", ".Junk", "", "ham")]
 )
 @pytest.mark.parametrize("is_seen_first", [True, False])
-def test_l8_copy_and_delete_is_a_move_and_nothing_flaps(
-    alice, stamped, copy, name, source, target, label, is_seen_first
-):
-    original = alice.put(stamped[name], source, days_old=9)
+def test_copy_and_delete_is_a_move_and_nothing_flaps(alice, scanned, copy, name, source, target, label, is_seen_first):
+    original = alice.put(scanned[name], source, days_old=9)
     if is_seen_first:
         alice.sync()
     copy(original, alice.box.folder(target) / "cur" / f"{int(time.time())}.copy:2,")
@@ -240,8 +239,8 @@ def test_l8_copy_and_delete_is_a_move_and_nothing_flaps(
         assert alice.lessons == first
 
 
-def test_l9_back_and_forth_equals_one_lesson_with_the_last_label(alice, stamped):
-    probes, file = [made_up.sly_spam(2), made_up.ham(101)], alice.put(stamped["missed"], ".Junk")
+def test_back_and_forth_equals_one_lesson_with_the_last_label(alice, scanned):
+    probes, file = [made_up.sly_spam(2), made_up.ham(101)], alice.put(scanned["missed"], ".Junk")
     alice.sync()
     once = alice.site.scores(probes)
     for folder, label in [("", "ham"), (".Junk", "spam")] * 2:
@@ -250,7 +249,7 @@ def test_l9_back_and_forth_equals_one_lesson_with_the_last_label(alice, stamped)
     assert alice.site.scores(probes) == once
 
 
-def test_l10_a_learner_killed_mid_batch_learns_each_move_once(alice):
+def test_a_learner_killed_mid_batch_learns_each_move_once(alice):
     rng = random.Random(1)
     for seed in range(100, 1300):
         alice.put(made_up.spam(seed), ".Junk")
@@ -276,11 +275,11 @@ def test_l10_a_learner_killed_mid_batch_learns_each_move_once(alice):
         ("INBOX/Spam/Fake Bills/Old", "junk", "fake-bills"),
     ],
 )  # fmt: skip
-def test_l11_roles_are_found_by_name(path, role, category):
+def test_roles_are_found_by_name(path, role, category):
     assert role_of(path.split("/"), LearnerSettings(junk_folders=["Own/Name"])) == (role, category)
 
 
-def test_l11_both_layouts_and_encoded_names_are_read(alice):
+def test_both_layouts_and_encoded_names_are_read(alice):
     folders = [
         ".&V4NXPpCuTvY-",
         ".INBOX.Junk",
@@ -297,8 +296,8 @@ def test_l11_both_layouts_and_encoded_names_are_read(alice):
     assert sorted(it.category for it in alice.lessons) == ["", "", "", "fraud", "gambling"]
 
 
-def test_filing_tagged_spam_under_a_category_teaches_the_category(alice, stamped):
-    file = alice.put(stamped["tagged"], ".Junk")
+def test_filing_tagged_spam_under_a_category_teaches_the_category(alice, scanned):
+    file = alice.put(scanned["tagged"], ".Junk")
     alice.sync()
     for category in "Fraud", "Ads":
         file = alice.move(file, f".Junk.{category}")
@@ -306,7 +305,7 @@ def test_filing_tagged_spam_under_a_category_teaches_the_category(alice, stamped
         assert alice.site.status()["categories"] == {category.lower(): 1}
 
 
-def test_l12_compressed_mail_is_read_and_what_cannot_be_is_named(alice, capfd):
+def test_compressed_mail_is_read_and_what_cannot_be_is_named(alice, capfd):
     for seed, compress in enumerate([gzip.compress, bz2.compress, lzma.compress, zstandard.compress]):
         alice.put(compress(made_up.spam(100 + seed)), ".Junk")
     broken = alice.put(gzip.compress(made_up.spam(105))[:40], ".Junk")
@@ -315,8 +314,8 @@ def test_l12_compressed_mail_is_read_and_what_cannot_be_is_named(alice, capfd):
     assert [broken.name in row["subject"] for row in alice.site.json("history") if row["what"] == "skipped"] == [True]
 
 
-def test_l12_a_file_renamed_during_the_scan_is_learned_at_the_next(alice, stamped, monkeypatch):
-    file, list_items = alice.put(stamped["missed"], ".Junk"), maildir.Maildir.items
+def test_a_file_renamed_during_the_scan_is_learned_at_the_next(alice, scanned, monkeypatch):
+    file, list_items = alice.put(scanned["missed"], ".Junk"), maildir.Maildir.items
 
     def list_and_rename(self, folder):
         items = list_items(self, folder)
@@ -329,7 +328,7 @@ def test_l12_a_file_renamed_during_the_scan_is_learned_at_the_next(alice, stampe
     assert alice.sync() == [("spam", "moved")]
 
 
-def test_l18_planted_links_fifos_and_huge_files_are_never_followed(alice, trained):
+def test_planted_links_fifos_and_huge_files_are_never_followed(alice, trained):
     secret = trained.maildir("outside").put(made_up.spam(100))
     elsewhere = (trained.folder / "mail/outside").rename(trained.folder / "outside") / "Maildir"
     junk = alice.box.folder(".Junk")
@@ -351,8 +350,8 @@ def test_l18_planted_links_fifos_and_huge_files_are_never_followed(alice, traine
     assert trained.json("history", "--user", "thief") == []
 
 
-def test_forgotten_mail_is_not_learned_again_unless_it_is_moved_again(alice, stamped):
-    junked, kept = alice.put(stamped["missed"], ".Junk"), alice.put(stamped["good"], flags="S", days_old=9)
+def test_forgotten_mail_is_not_learned_again_unless_it_is_moved_again(alice, scanned):
+    junked, kept = alice.put(scanned["missed"], ".Junk"), alice.put(scanned["good"], flags="S", days_old=9)
     assert len(alice.sync()) == 2
     alice.site.run("forget", "--user", "alice")
     junked = alice.move(junked, ".Junk", "SF")
@@ -366,9 +365,9 @@ def test_forgotten_mail_is_not_learned_again_unless_it_is_moved_again(alice, sta
     assert alice.sync() == [("spam", "moved")]
 
 
-def test_old_mail_in_a_large_folder_is_no_news_but_its_moves_are(alice, stamped, monkeypatch):
-    monkeypatch.setattr(listing, "MAX_LISTED", 3)
-    old = alice.put(stamped["tagged"], ".Junk", days_old=50)
+def test_old_mail_in_a_large_folder_is_no_news_but_its_moves_are(alice, scanned, monkeypatch):
+    monkeypatch.setattr(snapshot, "MAX_LISTED", 3)
+    old = alice.put(scanned["tagged"], ".Junk", days_old=50)
     files = [alice.put(made_up.ham(100 + day), days_old=day) for day in range(8)]
     alice.sync()
     for file in files[:4]:
@@ -378,11 +377,11 @@ def test_old_mail_in_a_large_folder_is_no_news_but_its_moves_are(alice, stamped,
     assert alice.sync() == [("ham", "moved")]
 
 
-def test_unchanged_mail_is_not_read_again(alice, stamped, monkeypatch):
-    alice.put(stamped["tagged"], ".Junk")
-    alice.put(stamped["good"], flags="S", days_old=9)
+def test_unchanged_mail_is_not_read_again(alice, scanned, monkeypatch):
+    alice.put(scanned["tagged"], ".Junk")
+    alice.put(scanned["good"], flags="S", days_old=9)
     alice.sync()
-    new, reads, read_file = alice.put(stamped["missed"]), [], maildir.read_file
+    new, reads, read_file = alice.put(scanned["missed"]), [], maildir.read_file
     monkeypatch.setattr(maildir, "read_file", lambda name, folder: reads.append(name) or read_file(name, folder=folder))
     alice.sync()
     assert [name for name in reads if name != "dovecot-keywords"] == [new.name]
@@ -427,10 +426,10 @@ def test_routine_ham_is_sampled_and_the_caps_hold(alice):
         alice.put(made_up.spam(seed), ".Junk")
     assert alice.sync().count(("ham", "kept")) == 20
     status = alice.site.status()
-    assert (status["spam"], status["ham"], alice.site.store().is_exact()) == (47, 60, True)
+    assert (status["spam"], status["ham"], alice.site.trainer().is_exact()) == (47, 60, True)
 
 
-def test_l15_l16_a_correction_follows_its_user_through_tags_and_aliases_but_no_forger(trained):
+def test_a_correction_follows_its_user_through_tags_and_aliases_but_no_forger(trained):
     (trained.folder / "aliases").write_text(
         "# Team\npostmaster: root\nroot:\n  alice\nsales@example.org bob@example.org\n"
     )
@@ -460,14 +459,14 @@ def test_junking_one_issue_covers_a_list_unless_anyone_can_post_to_it(trained, p
     assert (trained.classify([headers + made_up.ham(100)], "--user", "alice")[0]["verdict"] == "spam") == follows
 
 
-def test_the_daemon_finds_new_users_and_folders_rebuilds_and_reloads(trained, stamped):
+def test_the_daemon_finds_new_users_and_folders_rebuilds_and_reloads(trained, scanned):
     with trained.watch("--maildir", trained.maildirs) as learner:
         carol = trained.maildir("carol")
-        file = carol.put(stamped["missed"], ".Spam")
+        file = carol.put(scanned["missed"], ".Spam")
         wait_until(lambda: "learned spam (moved) for carol" in learner.log())
         carol.move(file, ".Brand.New")
         wait_until(lambda: "learned ham (moved) for carol" in learner.log())
-        wait_until(trained.store().is_exact)
+        wait_until(trained.trainer().is_exact)
         for settings in "nonsense = 1", 'learner.junk_folders = ["Rubbish"]':
             trained.configure(settings)
             learner.reload()
@@ -477,7 +476,7 @@ def test_the_daemon_finds_new_users_and_folders_rebuilds_and_reloads(trained, st
     assert "keeping the old settings" in learner.log()
 
 
-def test_running_out_of_watches_falls_back_to_rescans_and_says_so(trained, stamped):
+def test_running_out_of_watches_falls_back_to_rescans_and_says_so(trained, scanned):
     trained.configure("learner.rescan_seconds = 0.3")
     box = trained.maildir("alice")
     box.folder(".Junk")
@@ -492,7 +491,7 @@ def test_running_out_of_watches_falls_back_to_rescans_and_says_so(trained, stamp
     ]
     with trained.watch("--maildir", trained.maildirs, prefix=limited) as learner:
         wait_until(lambda: "out of inotify watches" in learner.log())
-        box.put(stamped["missed"], ".Junk")
+        box.put(scanned["missed"], ".Junk")
         wait_until(lambda: "learned spam" in learner.log())
         assert "inotify" in wait_until(lambda: trained.status()["problems"])[0]
 

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hamwise.message.charsets import decode_header, decode_transfer
-from tests import made_up
-from tests.lessons import read, words
+from testbed import made_up
+from testbed.lessons import read, words
 
 TRANSFERS = {"8bit": bytes, "quoted-printable": quopri.encodestring, "base64": base64.encodebytes}
 TEXTS = [
@@ -33,32 +33,32 @@ def encoded(data, label, transfer="8bit", subject=b"Hello"):
 
 @pytest.mark.parametrize("transfer", TRANSFERS)
 @pytest.mark.parametrize(("label", "codec", "text"), TEXTS)
-def test_r1_one_text_gives_the_same_words_in_any_encoding(label, codec, text, transfer):
+def test_one_text_gives_the_same_words_in_any_encoding(label, codec, text, transfer):
     raw = encoded(TRANSFERS[transfer](text.encode(codec)), label, transfer)
     assert read(raw).content.text == text
     assert words(raw) == words(made_up.mail(text))
 
 
 @pytest.mark.parametrize(("label", "codec", "text"), TEXTS[:-1])
-def test_r2_a_raw_subject_is_in_the_charset_of_the_body(label, codec, text):
+def test_a_raw_subject_is_in_the_charset_of_the_body(label, codec, text):
     assert read(encoded(b"Body", label, subject=text.encode(codec))).subject == text
 
 
-def test_r2_a_raw_subject_may_be_utf8_whatever_the_body():
+def test_a_raw_subject_may_be_utf8_whatever_the_body():
     assert read(encoded(b"Body", "gb2312", subject="会议记录".encode())).subject == "会议记录"
 
 
 @pytest.mark.parametrize("label", ['""', "us-ascii", "unknown-8bit", "no-such", "hex", "idna", "undefined", '"a\0b"'])
-def test_r2_a_missing_or_unknown_label_means_utf8(label):
+def test_a_missing_or_unknown_label_means_utf8(label):
     assert read(encoded("会议 café".encode(), label)).content.text == "会议 café"
 
 
-def test_r2_html_may_name_its_own_charset():
+def test_html_may_name_its_own_charset():
     raw = b'Content-Type: text/html\n\n<meta http-equiv=x content="text/html; charset=gb2312">' + "会议".encode("gbk")
     assert read(raw).content.text == "会议"
 
 
-def test_r3_base64_keeps_a_list_footer_as_text():
+def test_base64_keeps_a_list_footer_as_text():
     body = base64.encodebytes(b"The message") + b"\n_______________\nThe list's footer\n"
     assert (
         read(encoded(body, "utf-8", "base64")).content.text.split()
@@ -67,12 +67,12 @@ def test_r3_base64_keeps_a_list_footer_as_text():
 
 
 @pytest.mark.parametrize("label", ["base64 ", " BASE64", '"base64"', "base64 (a comment)"])
-def test_r3_a_sloppy_transfer_label_still_counts(label):
+def test_a_sloppy_transfer_label_still_counts(label):
     assert read(encoded(b"SGVsbG8=", "utf-8", label)).content.text == "Hello"
 
 
 @pytest.mark.parametrize("body", [b"SGVsbG8", b"SGVs\n\nbG8=", b"SGU=\nbGxv", b"SG!Vs*bG8=", b"SGVsbG8= x"])
-def test_r3_damaged_base64_is_read_as_far_as_it_goes(body):
+def test_damaged_base64_is_read_as_far_as_it_goes(body):
     assert decode_transfer(body, b"base64") == b"Hello"
 
 

@@ -6,10 +6,10 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from hamwise.message.excerpt import Excerpt, take_excerpt
-from hamwise.message.reading import NotMail, address_in
-from tests import made_up
-from tests.lessons import keys, read, words
-from tests.made_up import attachment, html, multipart
+from hamwise.message.parse import NotMail, address_in
+from testbed import made_up
+from testbed.lessons import keys, read, words
+from testbed.made_up import attachment, html, multipart
 
 PITCH = b"Content-Type: text/plain\n\nclaim your jackpot"
 
@@ -18,12 +18,12 @@ def text_of(raw):
     return " ".join(read(raw).content.text.split())
 
 
-def test_r3_a_boundary_that_never_appears_leaves_the_text():
+def test_a_boundary_that_never_appears_leaves_the_text():
     assert text_of(b"Content-Type: multipart/mixed; boundary=gone\n\nStill here\n") == "Still here"
     assert text_of(b"Content-Type: multipart/mixed\n\nStill here\n") == "Still here"
 
 
-def test_r3_a_boundary_that_never_closes_leaves_the_text():
+def test_a_boundary_that_never_closes_leaves_the_text():
     assert text_of(multipart(b"\nOne", b"\nTwo").replace(b"--cut--\n", b"")) == "One Two"
 
 
@@ -73,7 +73,7 @@ def test_attachments_give_their_names_and_types_but_not_their_bytes():
     ],
     ids=range(14),
 )  # fmt: skip
-def test_r4_the_visible_text_is_the_text_and_the_trick_is_evidence(markup, text, trick):
+def test_the_visible_text_is_the_text_and_the_trick_is_evidence(markup, text, trick):
     assert text_of(html(markup)) == text
     assert read(html(markup)).content.tricks == ({trick} if trick else set())
 
@@ -89,19 +89,19 @@ def test_r4_the_visible_text_is_the_text_and_the_trick_is_evidence(markup, text,
         lambda raw: raw + b"\n\n",
     ],
 )
-def test_r7_a_saved_file_reads_as_the_clean_one(change):
+def test_a_saved_file_reads_as_the_clean_one(change):
     raw = made_up.ham(1)
     assert read(change(raw)).identity() == read(raw).identity()
     assert keys(change(raw)).tolist() == keys(raw).tolist()
 
 
 @pytest.mark.parametrize("raw", [b"", b" \n", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", b"3 V1 N2\n1 :a\n", b"key: value\n"])
-def test_r8_other_files_are_no_mail(raw):
+def test_other_files_are_no_mail(raw):
     with pytest.raises(NotMail):
         read(raw)
 
 
-def test_l14_mail_that_differs_anywhere_has_another_identity():
+def test_mail_that_differs_anywhere_has_another_identity():
     same_id = "Message-ID: <1@example.net>\n"
     mails = [
         made_up.mail(text, headers=headers)
@@ -153,7 +153,7 @@ PADDED = {
 
 
 @pytest.mark.parametrize("padding", PADDED)
-def test_m7_padding_hides_no_text_and_the_excerpt_stays_small(padding):
+def test_padding_hides_no_text_and_the_excerpt_stays_small(padding):
     excerpt = take_excerpt(read(PADDED[padding]()))
     assert "claim your jackpot" in excerpt.start + excerpt.end
     assert len(excerpt.pack()) < 4000
@@ -189,13 +189,13 @@ _FRAGMENTS = [
 
 @given(st.lists(st.sampled_from(_FRAGMENTS) | st.binary(max_size=8), max_size=40).map(b"".join))
 @example(b"")
-def test_m5_any_bytes_give_tokens_and_an_excerpt_that_can_be_stored(tail):
+def test_any_bytes_give_tokens_and_an_excerpt_that_can_be_stored(tail):
     raw = b"Subject: " + tail
     excerpt = take_excerpt(read(raw))
     assert Excerpt.unpack(excerpt.pack()) == excerpt
     assert len(keys(raw)) > 0
 
 
-def test_r6_short_mixed_and_empty_mail_has_words():
+def test_short_mixed_and_empty_mail_has_words():
     assert words(made_up.mail("明天review会议记录ok", "好")) == ["好", "明天", "review", "会议记录", "ok"]
     assert words(b"Subject: five words and no body") == ["five", "words", "and", "no", "body"]

@@ -7,8 +7,8 @@ import pytest
 from hamwise.message.entities import find_entities
 from hamwise.message.envelope import is_authenticated
 from hamwise.message.normalise import condense, normalise, segment
-from tests import made_up
-from tests.lessons import keys, pieces
+from testbed import made_up
+from testbed.lessons import features, keys
 
 
 @pytest.mark.parametrize(
@@ -20,7 +20,7 @@ from tests.lessons import keys, pieces
         ("優惠代開發票，歡迎\u200d聯繫", "优惠代开发票,欢迎联系"),
     ],
 )
-def test_r5_disguised_text_gives_the_tokens_of_the_plain_form(disguised, plain):
+def test_disguised_text_gives_the_tokens_of_the_plain_form(disguised, plain):
     assert keys(made_up.mail(disguised, disguised)).tolist() == keys(made_up.mail(plain, plain)).tolist()
 
 
@@ -56,7 +56,7 @@ def test_amounts_and_contact_points_are_found_in_one_spelling(text, found):
 
 
 def test_an_entity_is_a_token_both_as_a_kind_and_as_a_value():
-    tokens = [word for family in pieces(made_up.mail("QQ 12345678")).words for word in family]
+    tokens = [word for family in features(made_up.mail("QQ 12345678")).words for word in family]
     assert {b"qq: any", b"qq: 12345678"} <= set(tokens)
 
 

@@ -8,10 +8,10 @@ import time
 import pytest
 
 from hamwise.milter.client import Connection, as_postfix_holds, greeting, message_steps
-from tests import made_up
-from tests.integration.harness import Harness
-from tests.integration.servers import wait_until
-from tests.site import stamp_of
+from testbed import made_up
+from testbed.harness import Harness
+from testbed.servers import wait_until
+from testbed.site import header_of
 
 SPAM, HAM = made_up.spam(100), made_up.ham(100)
 FORGED = b"x-hamwise: verdict=ham\nX-Spam-Flag: NO\nX-HAMWISE: a\nx-spam-status: No\nX-SPAM-FLAG: NO\n"
@@ -26,7 +26,7 @@ def play(connection, steps, mail):
     return connection.play(connection.turns(steps), mail)
 
 
-def test_m2_by_default_headers_are_added_and_nothing_else_happens(trained):
+def test_by_default_headers_are_added_and_nothing_else_happens(trained):
     with trained.serve() as milter:
         spam, ham = milter.ask(SPAM), milter.ask(HAM)
     assert (spam.action, spam.quarantine, spam.fields[:-3]) == ("accept", "", as_postfix_holds(SPAM).fields)
@@ -37,29 +37,29 @@ def test_m2_by_default_headers_are_added_and_nothing_else_happens(trained):
     assert re.findall(r"TESTMAIL: verdict=(\w+)", milter.log()) == ["spam", "ham"]
 
 
-def test_m1_forged_verdicts_are_removed_and_are_no_evidence(trained):
+def test_forged_verdicts_are_removed_and_are_no_evidence(trained):
     with trained.serve() as milter:
         forged, plain = milter.ask(FORGED + SPAM), milter.ask(SPAM)
     assert [len(values(forged, name)) for name in ("x-hamwise", "x-spam-status")] == [1, 1]
     assert values(forged, "x-spam-flag") == ["YES"]
-    assert stamp_of(forged)["score"] == stamp_of(plain)["score"]
+    assert header_of(forged)["score"] == header_of(plain)["score"]
 
 
-def test_m1_an_observer_leaves_the_other_filters_headers_and_refuses_nothing(trained):
+def test_an_observer_leaves_the_other_filters_headers_and_refuses_nothing(trained):
     trained.configure("milter.observe = true\nactions.reject = 0.97")
     with trained.serve() as milter:
         result = milter.ask(FORGED + SPAM)
-    assert (result.action, list(result.added), stamp_of(result)["verdict"]) == ("accept", ["X-Hamwise"], "spam")
+    assert (result.action, list(result.added), header_of(result)["verdict"]) == ("accept", ["X-Hamwise"], "spam")
     assert (len(values(result, "x-hamwise")), values(result, "x-spam-flag")) == (1, ["NO", "NO"])
 
 
-def test_m11_it_is_untrained_until_it_has_both_classes_and_then_takes_lessons_without_a_restart(site):
+def test_it_is_untrained_until_it_has_both_classes_and_then_takes_lessons_without_a_restart(site):
     with site.serve(workers=2) as milter:
         result = milter.ask(FORGED + SPAM)
-        assert (list(result.added), stamp_of(result)["verdict"]) == (["X-Hamwise"], "untrained")
+        assert (list(result.added), header_of(result)["verdict"]) == (["X-Hamwise"], "untrained")
         assert values(result, "x-spam-flag") == ["NO", "NO"]
         site.learn("spam", map(made_up.spam, range(40)))
-        wait_until(lambda: stamp_of(milter.ask(SPAM))["score"] != "0.0000")
+        wait_until(lambda: header_of(milter.ask(SPAM))["score"] != "0.0000")
         assert milter.verdict(SPAM) == "untrained"
         assert "no ham learned" in site.status()["problems"][0]
         site.learn("ham", map(made_up.ham, range(40)))
@@ -76,7 +76,7 @@ def test_m11_it_is_untrained_until_it_has_both_classes_and_then_takes_lessons_wi
         (b"", ""),
     ],
 )
-def test_m3_the_subject_tag_is_added_once_and_never_learned(trained, tag, line, shown):
+def test_the_subject_tag_is_added_once_and_never_learned(trained, tag, line, shown):
     trained.configure(f'[actions]\nsubject_tag = "{tag}"\n[[rules]]\nname = "a"\npattern = "x"\naction = "tag_subject"')
     raw = line + b"From: a@example.com\nContent-Type: text/plain; charset=gb2312\n\nx\n"
     with trained.serve() as milter:
@@ -87,7 +87,7 @@ def test_m3_the_subject_tag_is_added_once_and_never_learned(trained, tag, line, 
             email.message_from_bytes(result.message(), policy=email.policy.default)["subject"]
             == f"{tag} {shown}".strip()
         )
-    assert stamp_of(twice)["score"] == stamp_of(once)["score"]
+    assert header_of(twice)["score"] == header_of(once)["score"]
     assert trained.learn("spam", [raw, once.message()]).startswith("1 learned, 0 relabelled, 1 already")
 
 
@@ -103,7 +103,7 @@ def test_each_action_has_its_own_threshold(trained):
     assert refused.reply == "550 5.7.1 100% spam"
 
 
-def test_m4_authenticated_mail_passes_unscored_but_not_with_forged_verdicts(trained):
+def test_authenticated_mail_passes_unscored_but_not_with_forged_verdicts(trained):
     with trained.serve() as milter:
         result = milter.ask(FORGED + SPAM, login="alice")
         assert result.fields == as_postfix_holds(SPAM).fields
@@ -112,7 +112,7 @@ def test_m4_authenticated_mail_passes_unscored_but_not_with_forged_verdicts(trai
         assert milter.verdict(SPAM, login="alice") == "spam"
 
 
-def test_m5_m12_any_bytes_get_a_verdict_and_stay_text(trained):
+def test_any_bytes_get_a_verdict_and_stay_text(trained):
     nasty = b"\xff\x1b[2J%s\r\nX-Spam-Flag: NO; verdict=ham"
     mail = as_postfix_holds(SPAM)
     mail.fields[:0] = [(b"From", b"<a\x1b%d\xfe@b\xc2\x85>"), (b"Subject", nasty), (b"Content-Type", nasty)]
@@ -128,7 +128,7 @@ def test_m5_m12_any_bytes_get_a_verdict_and_stay_text(trained):
     assert all(line.isprintable() for line in milter.log().splitlines())
 
 
-def test_m7_a_huge_attachment_before_the_text_changes_no_verdict(trained):
+def test_a_huge_attachment_before_the_text_changes_no_verdict(trained):
     header, _, text = SPAM.partition(b"Content-Type")
     raw = made_up.multipart(made_up.attachment("a.bin", bytes(37_000_000)), b"Content-Type" + text, top=header.decode())
     with trained.serve() as milter:
@@ -136,9 +136,9 @@ def test_m7_a_huge_attachment_before_the_text_changes_no_verdict(trained):
         assert len(values(milter.ask(b"X-Pad: a\n" * 120_000 + FORGED + SPAM), "x-hamwise")) == 1
 
 
-def test_m8_nothing_carries_over_on_one_connection(trained):
+def test_nothing_carries_over_on_one_connection(trained):
     with trained.serve() as milter, Connection(milter.address) as connection:
-        alone = stamp_of(milter.ask(HAM))["score"]
+        alone = header_of(milter.ask(HAM))["score"]
         play(connection, greeting("192.0.2.1"), None)
         for cut in range(1, 16):
             spam = as_postfix_holds(FORGED + SPAM)
@@ -150,10 +150,10 @@ def test_m8_nothing_carries_over_on_one_connection(trained):
             connection.abort()
             ham = as_postfix_holds(HAM)
             result = play(connection, message_steps(ham, b"sender@example.net", [b"alice@example.org"]), ham)
-            assert (stamp_of(result)["score"], len(result.fields)) == (alone, len(as_postfix_holds(HAM).fields) + 2)
+            assert (header_of(result)["score"], len(result.fields)) == (alone, len(as_postfix_holds(HAM).fields) + 2)
 
 
-def test_m9_the_mildest_verdict_holds_in_any_order_and_no_recipient_shows(trained):
+def test_the_mildest_verdict_holds_in_any_order_and_no_recipient_shows(trained):
     trained.learn("spam", [made_up.sly_spam(1)], "--user", "alice@example.org")
     trained.learn("ham", [made_up.loud_newsletter(1)], "--user", "hidden@example.org")
     both = "alice@example.org", "hidden@example.org"
@@ -166,11 +166,11 @@ def test_m9_the_mildest_verdict_holds_in_any_order_and_no_recipient_shows(traine
                 != "spam"
             )
             result = milter.ask(made_up.loud_newsletter(1), *recipients, sender="bounce+hidden=example.org@example.com")
-            assert stamp_of(result)["verdict"] == "ham"
+            assert header_of(result)["verdict"] == "ham"
             assert b"hidden" not in result.message()
 
 
-def test_m10_delivered_mail_has_the_identity_and_the_score_that_the_milter_gave(trained):
+def test_delivered_mail_has_the_identity_and_the_score_that_the_milter_gave(trained):
     raw = b"Received: from a.example.net ([198.51.100.7]) by b.example.net; 1 Feb 2027\n" + made_up.sly_spam(1)
     with trained.serve() as milter, Harness(milter.address, trained.maildir) as mta:
         remote = milter.ask(raw, client="192.0.2.9", host="mail.example.com")
@@ -179,9 +179,9 @@ def test_m10_delivered_mail_has_the_identity_and_the_score_that_the_milter_gave(
         b"Return-Path: <a@b.example>\nReceived: by mx.example.org\nReceived: from x ([203.0.113.1])\n"
         + remote.message()
     )
-    stamps = stamp_of(remote), stamp_of(email.message_from_bytes(local)["x-hamwise"])
-    assert [f"{score:.4f}" for score in trained.scores([delivered, local])] == [stamp["score"] for stamp in stamps]
-    assert stamps[0]["score"] != stamps[1]["score"]
+    headers = header_of(remote), header_of(email.message_from_bytes(local)["x-hamwise"])
+    assert [f"{score:.4f}" for score in trained.scores([delivered, local])] == [header["score"] for header in headers]
+    assert headers[0]["score"] != headers[1]["score"]
     assert trained.learn("spam", [raw, delivered, local]).startswith("1 learned, 0 relabelled, 2 already")
 
 
@@ -209,8 +209,8 @@ def test_a_category_shows_in_the_header_and_has_its_own_action(trained):
     with trained.serve() as milter:
         assert milter.ask(english[0]).action == "reject"
         advert = milter.ask(chinese[0])
-        assert "category" not in stamp_of(milter.ask(HAM))
-    assert (advert.action, stamp_of(advert)["category"]) == ("accept", "广告")
+        assert "category" not in header_of(milter.ask(HAM))
+    assert (advert.action, header_of(advert)["category"]) == ("accept", "广告")
     assert [result["category"] for result in trained.classify([english[0], advert.message(), HAM])] == [
         "fraud",
         "广告",
@@ -229,10 +229,10 @@ def test_rejection_by_budget_waits_for_enough_ham_and_then_spares_a_share(traine
         results = [milter.ask(SPAM) for _ in range(200)]
     spared = [result for result in results if result.action == "accept"]
     assert 20 < len(spared) < 90
-    assert (spared[0].added["X-Spam-Flag"], stamp_of(spared[0])["exposure"]) == ("YES", "0.25")
+    assert (spared[0].added["X-Spam-Flag"], header_of(spared[0])["exposure"]) == ("YES", "0.25")
 
 
-def test_l19_only_an_authenticated_report_teaches_and_only_its_attachment(trained):
+def test_only_an_authenticated_report_teaches_and_only_its_attachment(trained):
     trained.configure('[learner]\nreport_spam = "spam@example.org"\nreport_ham = "ham@example.org"')
 
     def wrapped(raw):

@@ -14,16 +14,16 @@ from pathlib import Path
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from hamwise.classifier.lists import Lists
 from hamwise.classifier.model import Model, Summary
 from hamwise.milter.client import Connection, as_postfix_holds, greeting, message_steps
 from hamwise.milter.filtering import Filter
 from hamwise.milter.transaction import Transaction
 from hamwise.milter.worker import Worker
+from hamwise.policy.lists import Lists
 from hamwise.settings import Settings
-from tests import made_up
-from tests.integration.servers import PostgreSQL, free_port, wait_until
-from tests.site import Site, stamp_of
+from testbed import made_up
+from testbed.servers import PostgreSQL, free_port, wait_until
+from testbed.site import Site, header_of
 
 SPAM = made_up.spam(100)
 
@@ -47,7 +47,7 @@ def test_sigterm_lets_mail_in_flight_finish(trained):
         milter.process.terminate()
         with pytest.raises(Exception, match="timed out"):
             milter.process.wait(1)
-        assert stamp_of(connection.play(connection.turns(steps[-3:]), mail))["verdict"] == "spam"
+        assert header_of(connection.play(connection.turns(steps[-3:]), mail))["verdict"] == "spam"
         assert milter.process.wait(10) == 0
     with pytest.raises(ConnectionRefusedError):
         milter.ask(SPAM)
@@ -114,7 +114,7 @@ def test_workers_end_when_the_supervisor_is_killed(trained):
 @pytest.mark.parametrize(
     ("fault", "cause"), [("locked", "is locked"), ("corrupt", "not a database"), ("gone", "is gone")]
 )
-def test_m6_with_the_store_failing_the_last_model_scores_and_health_says_so(trained, fault, cause):
+def test_with_the_store_failing_the_last_model_scores_and_health_says_so(trained, fault, cause):
     port, model = free_port(), trained.state / "model.db"
     trained.configure(f'milter.metrics = "{port}"')
     good = model.read_bytes()
@@ -137,7 +137,7 @@ def test_m6_with_the_store_failing_the_last_model_scores_and_health_says_so(trai
 
 
 @pytest.mark.parametrize(("on_error", "action"), [("accept", "accept"), ("defer", "defer")])
-def test_m6_with_no_model_at_all_mail_is_accepted_or_deferred_as_set(trained, on_error, action):
+def test_with_no_model_at_all_mail_is_accepted_or_deferred_as_set(trained, on_error, action):
     trained.configure(f'milter.on_error = "{on_error}"')
     (trained.state / "model.db").write_bytes(b"\xaa" * 9000)
     with trained.serve() as milter:
@@ -148,7 +148,7 @@ def test_m6_with_no_model_at_all_mail_is_accepted_or_deferred_as_set(trained, on
     assert "not a database" in milter.log().splitlines()[-1]
 
 
-def test_m6_a_fault_in_scoring_accepts_the_mail_and_names_the_cause(tmp_path):
+def test_a_fault_in_scoring_accepts_the_mail_and_names_the_cause(tmp_path):
     model = Model(Summary())
     model.tables.clear()
     worker = Worker(None, None, None)

@@ -7,8 +7,8 @@ from contextlib import closing
 
 import pytest
 
-from tests import made_up
-from tests.site import Site
+from testbed import made_up
+from testbed.site import Site
 
 
 def files_of(site):

@@ -1,1 +1,1 @@
-"""`hamwise compare`: other methods beside Hamwise's own, as a grid over shared parts."""
+"""`hamwise compare`: other methods beside Hamwise's own. The only scikit-learn and SciPy, and an extra."""

@@ -18,7 +18,7 @@ from hamwise.evaluation.compare.plan import OWN, Cell, Plan
 from hamwise.evaluation.compare.samples import Sample
 from hamwise.evaluation.compare.significance import Finding, smallest_sufficient
 from hamwise.evaluation.compare.splits import Ratio, Rows, Split
-from hamwise.evaluation.compare.terms import Matrix, Reading, count_terms, weigh
+from hamwise.evaluation.compare.terms import Matrix, TermOptions, count_terms, weigh
 from hamwise.progress import with_progress
 
 MIN_OF_A_CLASS = 10
@@ -114,8 +114,8 @@ class Grid:
         if cell.method == OWN:
             own = self._own(cell.part, self.by_category)
             return lambda training, _, test: own.answer(training, test)  # its lessons carry the classes
-        reading = Reading(cell.part, bool(cell.stemming), bool(cell.stop_words), bool(cell.placeholders))
-        return partial(_classify_terms, cell, self._counts(reading))
+        options = TermOptions(cell.part, bool(cell.stemming), bool(cell.stop_words), bool(cell.placeholders))
+        return partial(_classify_terms, cell, self._counts(options))
 
     def _fitted_boundary(self, classify: Classifier, training: Rows) -> float:
         """By cross-validation within the training mail."""

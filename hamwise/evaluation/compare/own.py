@@ -7,15 +7,15 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from hamwise.classifier.model import Model, Summary, prepare
-from hamwise.classifier.order import interleave
+from hamwise.classifier.model import Model, Summary
 from hamwise.evaluation.compare.samples import Sample
 from hamwise.evaluation.compare.splits import Rows
 from hamwise.evaluation.replay import scratch_lesson
 from hamwise.message.envelope import Envelope
 from hamwise.message.excerpt import Excerpt
-from hamwise.message.tokens import cut_up
 from hamwise.parallel import parallel_map
+from hamwise.training.order import interleave
+from hamwise.training.replay import Replay, prepare
 
 
 def _only(part: str, excerpt: Excerpt) -> Excerpt:
@@ -37,14 +37,16 @@ class OwnClassifier:
             lesson.id, lesson.identity = number, sample.identity
         excerpts = [_only(part, it.excerpt) for it in samples]
         self.prepared = list(parallel_map(lambda it: prepare(it, excerpts[it.id]), self.lessons))
-        self.pieces = list(parallel_map(cut_up, excerpts)) if by_category else None
+        self.by_category = by_category
 
     def answer(self, training: Rows, test: Rows) -> NDArray[Any]:
         """Scores or, by category, names: "" where there is no clear winner."""
         model = Model(Summary())
+        replay = Replay(model)
         distinct = {self.lessons[row].identity: self.lessons[row] for row in training}  # a repeat teaches nothing
         for lesson in interleave(list(distinct.values())):
-            model.learn(lesson, self.prepared[lesson.id])
-        if self.pieces is not None:
-            return np.array([model.category(self.pieces[row]) for row in test])
-        return np.array([model.read(self.prepared[row].tokens).score for row in test])
+            replay.learn(lesson, self.prepared[lesson.id])
+        if self.by_category:
+            words = [self.prepared[row].category_words for row in test]
+            return np.array(["" if it is None else model.category(it) for it in words])
+        return np.array([model.predict(self.prepared[row].tokens).score for row in test])

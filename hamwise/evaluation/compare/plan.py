@@ -64,8 +64,10 @@ class Plan:
             *([(None, 100, None)] if 100 in percents else []),
         ]
         boundaries: Sequence[str | None] = [None] if by_category else self.boundaries
-        readings = product(self.parts, self.stemming, self.stop_words, self.placeholders)
-        for (part, *switches), training, boundary, method in product(readings, self.training, boundaries, self.methods):
+        term_options = product(self.parts, self.stemming, self.stop_words, self.placeholders)
+        for (part, *switches), training, boundary, method in product(
+            term_options, self.training, boundaries, self.methods
+        ):
             if method == OWN:
                 yield Cell(method, part, training, boundary, "one-against-rest" if by_category else None)
                 continue

@@ -7,16 +7,17 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from hamwise.classifier.lesson import LABELS, Lesson
+from hamwise.classifier.model import LABELS
 from hamwise.errors import HamwiseError
 from hamwise.evaluation.compare.splits import stratified_share
 from hamwise.evaluation.compare.tables import read_table
-from hamwise.learner.files import SavedMail, find_mail, read_each, read_index
+from hamwise.mailboxes.files import SavedMail, find_mail, read_each, read_index
 from hamwise.message.excerpt import Excerpt, take_excerpt
 from hamwise.message.normalise import condense
-from hamwise.message.reading import Message, Site
+from hamwise.message.parse import Message
 from hamwise.settings import Settings
 from hamwise.storage.ledger import Ledger
+from hamwise.storage.lesson import Lesson
 from hamwise.storage.store import Store
 
 LEDGER_LIMIT = 20_000  # keeps the default grid to about a minute
@@ -65,7 +66,7 @@ def gather(
         available, samples = len(drawn(found, None)), _read(drawn(found, limit), settings, on_skip)
     else:
         ledger, limit = Store(settings).ledger, limit or LEDGER_LIMIT
-        held = [it for it in ledger.after(0) if it.shared] if ledger.database.exists() else []
+        held = [it for it in ledger.after(0) if it.trains_model] if ledger.database.exists() else []
         if not held:
             raise HamwiseError("the ledger is empty; teach some mail with `hamwise learn`, or name mail to compare on")
         lessons = [((by_category and it.category) or it.label, it) for it in held]
@@ -105,8 +106,8 @@ def _read(found: Found, settings: Settings, on_skip: OnSkip) -> list[Sample]:
     def sample(number: int, message: Message) -> Sample:
         return Sample(found[number][0], message.identity(), take_excerpt(message), condense(message.content.text))
 
-    site = Site(subject_tag=settings.actions.subject_tag)
-    return [it for _, it in read_each([mail for _, mail in found], site, sample, on_skip)]
+    context = settings.parse_context()
+    return [it for _, it in read_each([mail for _, mail in found], context, sample, on_skip)]
 
 
 def _unpack(lessons: list[tuple[str, Lesson]], ledger: Ledger) -> list[Sample]:

@@ -9,9 +9,10 @@ from itertools import dropwhile
 from operator import not_
 from pathlib import Path
 
-from hamwise.classifier.lesson import LABELS, category_name
+from hamwise.classifier.categories import category_name
+from hamwise.classifier.model import LABELS
 from hamwise.errors import HamwiseError
-from hamwise.message.reading import MAX_MESSAGE_BYTES
+from hamwise.message.parse import MAX_MESSAGE_BYTES
 from hamwise.settings import read_text
 
 LABEL_HEADINGS = ("label", "class", "category", "type", "target", "v1", "标签", "类别")

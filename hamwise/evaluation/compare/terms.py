@@ -11,10 +11,10 @@ from scipy.sparse import csr_matrix
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer, TfidfTransformer
 
 from hamwise.evaluation.compare.samples import Sample
-from hamwise.evaluation.keywords import CHINESE_STOP_WORDS
 from hamwise.message.charsets import decode_header
 from hamwise.message.entities import find_entities
 from hamwise.message.normalise import normalise, segment
+from hamwise.message.stop_words import CHINESE_STOP_WORDS
 from hamwise.parallel import parallel_map
 from hamwise.progress import with_progress
 
@@ -34,42 +34,42 @@ _STOP_WORDS = ENGLISH_STOP_WORDS | CHINESE_STOP_WORDS
 _stem = cache(snowballstemmer.stemmer("english").stemWord)
 
 
-class Reading(NamedTuple):
+class TermOptions(NamedTuple):
     part: str  # header, body or both
     stemming: bool
     stop_words: bool  # are kept
     placeholders: bool
 
 
-def _words(text: str, reading: Reading) -> list[str]:
+def _words(text: str, options: TermOptions) -> list[str]:
     plain = normalise(text)
     text, placeholders = segment(plain), []
-    if reading.placeholders:
+    if options.placeholders:
         placeholders = [f"<{kind}>" for kind, _ in find_entities(plain)]
         text = " ".join(chunk for chunk in text.split() if chunk.isalpha() or not find_entities(chunk))
     words = _WORD.findall(text)
-    if not reading.stop_words:
+    if not options.stop_words:
         words = [word for word in words if word not in _STOP_WORDS]
-    if reading.stemming:
+    if options.stemming:
         words = [_stem(word) if word.isascii() else word for word in words]
     return words + placeholders
 
 
-def terms_of(sample: Sample, reading: Reading) -> list[str]:
+def terms_of(sample: Sample, options: TermOptions) -> list[str]:
     """The header is the excerpt's, since other filters' fields would give the label away."""
     excerpt, terms = sample.excerpt, []
-    if reading.part != "body":
-        terms += _words(excerpt.subject, reading)
+    if options.part != "body":
+        terms += _words(excerpt.subject, options)
         for name, value in (b"received", excerpt.route), *excerpt.fields:
             prefix = f"{name.decode()}:"
             terms += [prefix + word for word in _WORD.findall(segment(normalise(decode_header(value, b""))))]
-    if reading.part != "header":
-        terms += _words(" ".join([sample.text, *excerpt.links]), reading)
+    if options.part != "header":
+        terms += _words(" ".join([sample.text, *excerpt.links]), options)
     return terms
 
 
-def count_terms(samples: Sequence[Sample], reading: Reading) -> Matrix:
-    terms = with_progress(parallel_map(lambda it: terms_of(it, reading), samples), len(samples), "counting")
+def count_terms(samples: Sequence[Sample], options: TermOptions) -> Matrix:
+    terms = with_progress(parallel_map(lambda it: terms_of(it, options), samples), len(samples), "counting")
     try:
         return CountVectorizer(analyzer=list, dtype=np.float64).fit_transform(terms)
     except ValueError:  # there are no terms at all

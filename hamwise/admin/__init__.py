@@ -1,0 +1,1 @@
+"""What an admin runs: checks, status, the report, list imports and backups."""

@@ -1,0 +1,136 @@
+"""List files as people keep them: a value on each line, CSV, hosts files, access maps, SpamAssassin's directives.
+
+Blocking the wrong thing loses mail, so whatever could mean two things is refused, with its line.
+"""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import NoReturn
+
+from hamwise.admin.list_values import PLAIN_HOST, Value, parse_value
+from hamwise.errors import HamwiseError
+from hamwise.message.normalise import normalise
+from hamwise.policy.lists import Side
+
+MAX_TITLE_LINES = 5
+MAX_LINE = 2000
+
+_COMMENT = re.compile(r"(?:^|\s)(?:#|//|;(?=\s|$)).*|^[;!].*")
+_HOSTS_PREAMBLE = re.compile(r"[\da-f.:%lo]+\s+(?:localhost\S*|local|broadcasthost|ip6-\S+|0\.0\.0\.0)(?:\s.*)?")
+_DECORATION = re.compile(r"^(?:0\.0\.0\.0|127\.0\.0\.1|[-*•]|\d{1,6}[.)、])\s+(?=\S*[a-z@])|^\|\||\^$|^from:|^connect:")
+_DIRECTIVE = re.compile(r"(white|welcome|black|block)list_from(_\w+)?\s+(.*)")
+_ACTION = re.compile(
+    r"(\S+)\s+(ok|permit\w*|relay|reject\w*|discard|hold|defer\w*|error:\S*|[45]\d\d(?=\s+\D)"
+    r"|dunno|skip|filter|prepend|redirect|warn|info|bcc)(?:\s.*)?"
+)
+_SAYS: dict[Side, re.Pattern[str]] = {
+    "allow": re.compile(r"ok|permit\w*|relay|allow(?:ed)?|accept|ham|(?:white|welcome)(?:list)?"),
+    "block": re.compile(r"reject\w*|discard|hold|defer\w*|error:\S*|\d\d\d|deny|spam|(?:black|block)(?:list|ed)?"),
+}
+_NAMES_THE_VALUE = re.compile(
+    "sender|from|mail|address|domain|host|ip|client|url|link|phone|mobile|card|qq|wechat|value|[电手卡微]"
+)
+_NAMES_SOMEONE_ELSE = re.compile(r"recipient|rcpt|(?<![a-z])(?:to|by|user|owner)(?![a-z])")
+_PASSES_FOR_AN_ID = frozenset(
+    "wechat weixin wechat_id account contact comment comments reason source value values".split()
+)
+_NO_TITLE = re.compile(r"@|\d{7}|\de\+\d")
+
+
+class ListFile:
+    def __init__(self, name: str, text: str, side: Side, kind: str | None) -> None:
+        self._name, self._text, self._side, self._kind = name, text, side, kind
+        self._opposite = _SAYS["allow" if side == "block" else "block"]
+
+    def _refuse(self, number: int, line: str, cause: str = "") -> NoReturn:
+        cause = cause or f"is no {self._kind or 'sender, domain or client'}; mend it, or check --kind"
+        raise HamwiseError(f"{self._name}, line {number}: {line.strip()[:80]!r} {cause}")
+
+    def _value(self, cell: str) -> Value | None:
+        with suppress(ValueError):
+            return None if cell.strip().lower() in _PASSES_FOR_AN_ID else parse_value(cell, self._kind)
+        return None
+
+    def values(self, on_title: Callable[[str], None]) -> Iterator[Value]:
+        lines = io.StringIO(self._text, newline=None)
+        titles: list[tuple[int, str]] = []
+        has_begun, takes_hosts = False, self._kind in (None, "domain", "link")
+        for number, raw in enumerate(lines, 1):
+            if has_begun and takes_hosts and PLAIN_HOST.fullmatch(host := raw.rstrip()):
+                yield self._kind or "domain", host  # nearly every line of a large list
+                continue
+            line = _COMMENT.sub("", normalise(raw[:MAX_LINE].strip())).strip()
+            if not line.strip(',;\t "') or _HOSTS_PREAMBLE.fullmatch(line):
+                continue
+            if found := self._line(number, line):
+                has_begun = True
+                yield from found
+            elif has_begun or len(titles) == MAX_TITLE_LINES or _NO_TITLE.search(line):
+                self._refuse(number, raw)
+            else:
+                titles.append((number, raw))
+                on_title(f"{self._name}, line {number}: took {raw.strip()[:60]!r} for a title")
+                if all(cells := _cells(line)) and len(cells) > 1:
+                    yield from self._table(number, cells, csv.reader(lines, delimiter=_separator(line)))
+                    return
+        if titles and not has_begun:
+            self._refuse(*titles[0])
+
+    def _check_side(self, number: int, line: str, word: str) -> None:
+        if not _SAYS[self._side].fullmatch(word):
+            self._refuse(number, line, f"doesn't {self._side}; import each side by itself")
+
+    def _line(self, number: int, line: str) -> list[Value]:
+        line = _DECORATION.sub("", line)
+        if directive := _DIRECTIVE.fullmatch(line):
+            self._check_side(number, line, directive[1])
+            line = directive[3].split()[0] if directive[2] else directive[3]  # whitelist_from_rcvd names a relay next
+        elif entry := _ACTION.fullmatch(line):
+            self._check_side(number, line, entry[2])
+            return [self._value(re.sub(r"^(\d+\.\d+)$", r"\1.*", entry[1])) or self._refuse(number, line)]
+        cells = [cell for cell in _cells(line) if cell]
+        if len(cells) == 1 and self._kind != "wechat" and not self._value(line):
+            cells = line.split()
+            if not self._value(cells[0]):
+                return []
+        found = [value for value in map(self._value, cells) if value]
+        if found and any(map(self._opposite.fullmatch, cells)):
+            self._refuse(number, line, f"doesn't {self._side}; import each side by itself")
+        if 1 < len(found) < len(cells):
+            self._refuse(number, line, "could mean several things; give the columns headings, and a range as CIDR")
+        return found
+
+    def _table(self, start: int, headings: list[str], rows: Iterator[list[str]]) -> Iterator[Value]:
+        column = None
+        try:
+            for number, row in enumerate(rows, start + 1):
+                line = ",".join(row)
+                if not line.strip(", ") or line.lstrip().startswith("#"):
+                    continue
+                if column is None:
+                    column = self._column(number, headings, row)
+                if any(self._opposite.fullmatch(cell.strip().lower()) for cell in row if not cell.isdigit()):
+                    self._refuse(number, line, f"doesn't {self._side}; import each side by itself")
+                yield self._value("".join(row[column : column + 1])) or self._refuse(number, line)
+        except csv.Error as error:
+            raise HamwiseError(f"{self._name}: {error}; look for a quote that is never closed") from None
+
+    def _column(self, number: int, headings: list[str], row: list[str]) -> int:
+        valid = [place for place, cell in enumerate(row[: len(headings)]) if self._value(cell)]
+        ours = [place for place in valid if not _NAMES_SOMEONE_ELSE.search(headings[place])]
+        named = ours if len(ours) == 1 else [place for place in ours if _NAMES_THE_VALUE.search(headings[place])]
+        if len(named) != 1:
+            self._refuse(number, ",".join(row), "has no one column of values; head that one 'value'" if valid else "")
+        return named[0]
+
+
+def _separator(line: str) -> str:
+    first = re.search("[\t;,]", re.sub('"[^"]*"', "", line))
+    return first[0] if first else ","
+
+
+def _cells(line: str) -> list[str]:
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=_separator(line), skipinitialspace=True))]

@@ -1,0 +1,56 @@
+"""List entries as people type them."""
+
+import ipaddress
+import re
+
+from hamwise.message.entities import canonical_phone, host_of
+from hamwise.message.normalise import condense, normalise
+from hamwise.policy.lists import ascii_host
+
+_HOST = r"(?>[a-z0-9_-]{1,63}+\.)++[a-z][a-z0-9-]{1,62}+"
+_ADDRESS = re.compile(rf"[^\s@<>,;:\"*?]{{1,64}}@{_HOST}")
+_FORMS = {
+    "sender": _ADDRESS,
+    "address": _ADDRESS,
+    "domain": re.compile(_HOST),
+    "link": re.compile(rf"{_HOST}|\d{{1,3}}(?:\.\d{{1,3}}){{3}}"),
+    "phone": re.compile(r"(?!.*\.0$|\d{4}-\d\d-\d\d$|\d\d\.\d\d\.\d{4}$)\+?(?:[ ().-]{0,2}[0-9]){9,15}"),
+    "card": re.compile(r"[0-9]{15,19}"),
+    "qq": re.compile(r"[1-9][0-9]{4,11}"),
+    "wechat": re.compile(r"[a-z][a-z0-9_-]{5,19}|1[0-9]{10}"),
+}
+PLAIN_HOST = re.compile(rf"(?!www\.){_HOST}")
+_PARTIAL_ADDRESS = re.compile(r"(\d{1,3}\.\d{1,3}\.\d{1,3})(?:\.\*?)?|(\d{1,3}\.\d{1,3})\.\*(?:\.\*)?")
+
+Value = tuple[str, str]  # kind and value
+
+
+def _network(text: str) -> str:
+    if partial := _PARTIAL_ADDRESS.fullmatch(text):
+        text = f"{partial[1]}.0/24" if partial[1] else f"{partial[2]}.0.0/16"
+    return str(ipaddress.ip_network(re.sub(r"^\[?(?:ipv6:)?|\]", "", text), strict=False))
+
+
+def parse_value(text: str, kind: str | None) -> Value:
+    """In its one spelling. With no kind, it is a sender, a domain, a client or a link. Raises ValueError."""
+    value = normalise(condense(text)).strip("'\"“”‘’ ").replace("[.]", ".").replace("hxxp", "http")
+    if kind is None:
+        is_address = "@" in value.rpartition("<")[2].lstrip("*@")
+        is_client = re.fullmatch(r"[\[\]\d.*/]+|[\[\]\da-fipv./]*:[\[\]\da-f:./]+", value)
+        kind = "link" if "://" in value else "sender" if is_address else "client" if is_client else "domain"
+    if kind == "client":
+        return kind, _network(value)
+    if kind in ("sender", "address"):
+        name, at, host = value.rpartition("<")[2].strip("> ").removeprefix("mailto:").rpartition("@")
+        value = name + at + ascii_host(host.rstrip("."))
+    elif kind in ("domain", "link") and re.fullmatch(r"\*?\.[a-z]{2,24}", value):
+        return kind, value.lstrip("*.")  # a whole top-level domain, which takes the dot to be meant
+    elif kind == "domain":
+        value = ascii_host(value.lstrip("*@.").rstrip("."))
+    elif kind == "link" and " " not in value and ("@" not in value or "/" in value):
+        value = ascii_host(host_of(value.lstrip("*.")))
+    elif kind == "card":
+        value = value.replace(" ", "").replace("-", "")
+    if not (value.isprintable() and _FORMS[kind].fullmatch(value)):
+        raise ValueError(value)
+    return kind, canonical_phone(value) if kind == "phone" else value

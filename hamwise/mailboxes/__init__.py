@@ -1,0 +1,1 @@
+"""Reading mail where it is kept: files, mboxes, Maildirs and IMAP."""

@@ -1,0 +1,192 @@
+"""Mail on disk: single files, folders, Maildirs and mboxes, compressed or not."""
+
+import bz2
+import gzip
+import io
+import lzma
+import mmap
+import os
+import re
+import stat
+import sys
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import zstandard
+
+from hamwise.classifier.model import Label
+from hamwise.errors import HamwiseError
+from hamwise.message.context import ParseContext
+from hamwise.message.parse import MAX_MESSAGE_BYTES, Message, NotMail, read_saved
+from hamwise.parallel import parallel_map
+from hamwise.progress import with_progress
+from hamwise.settings import read_text
+
+_DECOMPRESSORS: dict[bytes, Callable[[io.BytesIO], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ\0": lzma.open,
+    b"\x28\xb5\x2f\xfd": lambda file: zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True),
+}
+_MAGICS = tuple(_DECOMPRESSORS)
+_TOO_LARGE = f"it is larger than {MAX_MESSAGE_BYTES >> 20} MB"
+_DELETED_OR_DRAFT = re.compile(":2,.*[DT]")
+_MBOX_TOP = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,200}From ")
+# A line in a body may start with "From " too, so a separator must end in a date and have a header field after it.
+_MBOX_SEPARATOR = re.compile(rb"\nFrom (?:[^\n]{0,300}\d:\d\d[^\n]{0,40}|-? ?\r?)\n(?=[!-9;-~]{1,80}:)")
+_MBOX_QUOTING = re.compile(rb"\n>(?=>*From )")
+
+Result = TypeVar("Result")
+
+
+class SavedMail(NamedTuple):
+    """One message, found but perhaps not yet read."""
+
+    source: str
+    path: str = ""
+    span: tuple[int, int] | None = None  # within an mbox
+    data: bytes | None = None
+
+    def read(self, context: ParseContext) -> Message:
+        """Raises NotMail."""
+        try:
+            data = read_file(self.path, self.span) if self.data is None else self.data
+        except OSError as error:
+            raise NotMail(str(error.strerror).lower()) from None
+        return read_saved(_MBOX_QUOTING.sub(b"\n", data) if self.span else data, context)
+
+
+def read_each(
+    mail: Sequence[SavedMail],
+    context: ParseContext,
+    work: Callable[[int, Message], Result],
+    on_skip: Callable[[str, str], None],
+) -> Iterator[tuple[int, Result]]:
+    """Each message's place in `mail` and what `work` makes of it, in order, using every core."""
+
+    def attempt(number: int) -> Result | NotMail:
+        try:
+            return work(number, mail[number].read(context))
+        except NotMail as error:
+            return error
+
+    for number, result in enumerate(with_progress(parallel_map(attempt, range(len(mail))), len(mail), "reading")):
+        if isinstance(result, NotMail):
+            on_skip(mail[number].source, str(result))
+        else:
+            yield number, result
+
+
+def read_file(path: str, span: tuple[int, int] | None = None, folder: int | None = None) -> bytes:
+    """Never waits on a FIFO. Within `folder`, an open directory that a user controls, never follows a link."""
+    flags = os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY | (0 if folder is None else os.O_NOFOLLOW)
+    descriptor = os.open(path, flags, dir_fd=folder)
+    try:
+        status = os.fstat(descriptor)
+        start, end = span or (0, status.st_size)
+        if not stat.S_ISREG(status.st_mode):
+            raise NotMail("it is no regular file")
+        if end - start > MAX_MESSAGE_BYTES:
+            raise NotMail(_TOO_LARGE)
+        return decompress(os.pread(descriptor, end - start, start))
+    finally:
+        os.close(descriptor)
+
+
+def decompress(data: bytes) -> bytes:
+    if data.startswith(b"Dovecot-LZ4"):
+        raise NotMail("it is in Dovecot's LZ4 format, which needs the IMAP source")
+    if not data.startswith(_MAGICS):
+        return data
+    opener = next(opener for magic, opener in _DECOMPRESSORS.items() if data.startswith(magic))
+    try:
+        plain: bytes = opener(io.BytesIO(data)).read(MAX_MESSAGE_BYTES + 1)
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zstandard.ZstdError):
+        raise NotMail("its compression is damaged") from None
+    if len(plain) > MAX_MESSAGE_BYTES:
+        raise NotMail(_TOO_LARGE)
+    return plain
+
+
+def find_mail(paths: Iterable[str]) -> list[SavedMail]:
+    """Every message that these PATH arguments name, in order."""
+    found: list[SavedMail] = []
+    for path in paths:
+        mode = 0 if path == "-" else os.stat(path).st_mode
+        if stat.S_ISDIR(mode):
+            for file in _files_in(path):
+                found += _messages_in(file)
+        elif stat.S_ISREG(mode):
+            found += _messages_in(path)
+        else:
+            data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
+            found += _split(path, data, is_in_memory=True)
+    return found
+
+
+def _files_in(folder: str) -> Iterator[str]:
+    with os.scandir(folder) as listing:
+        entries = sorted(listing, key=lambda entry: entry.name)
+    is_maildir = any(entry.name in ("cur", "new") and entry.is_dir() for entry in entries)
+    for entry in entries:
+        if not entry.is_dir():
+            if not _DELETED_OR_DRAFT.search(entry.name):
+                yield entry.path
+        # The folders inside a Maildir are other mail: `learn ham Maildir` must not take in its Junk.
+        elif not entry.is_symlink() and (entry.name in ("cur", "new") if is_maildir else entry.name[0] != "."):
+            yield from _files_in(entry.path)
+
+
+def _messages_in(path: str) -> list[SavedMail]:
+    """What is wrong with a file is left for `read` to report."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+        try:
+            top = os.pread(descriptor, 256, 0)
+            if _MBOX_TOP.match(top):
+                with mmap.mmap(descriptor, 0, prot=mmap.PROT_READ) as mapped:
+                    return _split(path, mapped, is_in_memory=False)
+        finally:
+            os.close(descriptor)
+        if top.startswith(_MAGICS) and len(several := _split(path, read_file(path), is_in_memory=True)) > 1:
+            return several
+    except (OSError, NotMail):
+        pass
+    return [SavedMail(path, path)]
+
+
+def _split(path: str, data: bytes | mmap.mmap, is_in_memory: bool) -> list[SavedMail]:
+    top = _MBOX_TOP.match(data)
+    starts = [0, *(match.start() + 1 for match in _MBOX_SEPARATOR.finditer(data, top.end()))] if top else [0]
+    return [
+        SavedMail(
+            f"{path}:{number}" if len(starts) > 1 else path,
+            path,
+            (start, end) if len(starts) > 1 else None,
+            data[start:end] if is_in_memory else None,
+        )
+        for number, (start, end) in enumerate(zip(starts, [*starts[1:], len(data)], strict=True), 1)
+    ]
+
+
+def read_index(path: Path) -> list[tuple[Label, SavedMail]]:
+    """A TREC index, or the folder of a corpus that has full/index."""
+    if path.is_dir():
+        path = next((it for it in (path / "full/index", path / "index") if it.exists()), path / "full/index")
+    entries: list[tuple[Label, SavedMail]] = []
+    for number, line in enumerate(read_text(path).splitlines(), 1):
+        match line.strip().split(maxsplit=1):
+            case []:
+                pass
+            case [comment, *_] if comment.startswith("#"):
+                pass
+            case [label, name] if label.lower() in ("spam", "ham"):
+                file = os.path.join(path.parent, name)
+                entries.append(("spam" if label.lower() == "spam" else "ham", SavedMail(file, file)))
+            case _:
+                raise HamwiseError(f"{path}, line {number}: expected 'spam FILE' or 'ham FILE', not {line[:60]!r}")
+    if not entries:
+        raise HamwiseError(f"{path} lists no mail; each line reads 'spam FILE' or 'ham FILE'")
+    return entries

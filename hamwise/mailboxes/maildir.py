@@ -1,0 +1,156 @@
+"""Maildirs as a source: Maildir++ and nested layouts. Users control these folders, so no link in one is followed."""
+
+import errno
+import glob
+import os
+import re
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from imapclient import imap_utf7
+
+from hamwise.mailboxes.files import read_file
+from hamwise.mailboxes.mailbox import ANSWERED, KEYWORDS, SEEN, Folder, Item, Vanished
+from hamwise.mailboxes.roles import role_of
+from hamwise.message.parse import NotMail
+from hamwise.settings import LearnerSettings
+
+MAX_DEPTH = 8
+MAX_DIRECTORIES = 5000
+SETTLING_SECONDS = 2  # a directory's time may not move for a second change within it
+
+MAIL_DIRECTORIES = ("new", "cur")  # in this order, a file that moves on during a listing is seen twice, not never
+_GENERIC_NAMES = ("maildir", ".maildir", "mail")
+_KEYWORD_LINE = re.compile(r"^(\d\d?) (\S+)", re.MULTILINE)
+_DELIVERY_TIME = re.compile(r"\d{0,12}")
+
+
+def find_maildirs(pattern: str) -> dict[str, str]:
+    """Each match's path, and its owner as the wildcards spell it: user, user@domain, or domain and then user."""
+    pattern = os.path.abspath(os.path.expanduser(pattern))
+    wild = [depth for depth, part in enumerate(pattern.split("/")) if glob.has_magic(part)]
+    found = {}
+    for path in sorted(glob.glob(pattern)):
+        parts = path.split("/")
+        names = [parts[depth] for depth in wild if parts[depth].lower() not in _GENERIC_NAMES]
+        names = names or [next((part for part in reversed(parts) if part.lower() not in _GENERIC_NAMES), "")]
+        domain = next((name for name in names[:-1] if "." in name), "")
+        if os.path.isdir(path):
+            found[path] = f"{names[-1]}@{domain}" if domain and "@" not in names[-1] else names[-1]
+    return found
+
+
+def _folder_name(encoded: str) -> str:
+    with suppress(UnicodeError):
+        return str(imap_utf7.decode(encoded.encode("ascii")))
+    return encoded.encode(errors="replace").decode()  # Dovecot can be set to keep names in UTF-8
+
+
+class Maildir:
+    def __init__(self, path: str, user: str, settings: LearnerSettings) -> None:
+        self.name, self.user = path, user
+        self.directories: list[str] = []  # those whose changes matter, as of the last `folders`
+        self._settings = settings
+
+    def _check_links(self) -> None:
+        """An admin may link a Maildir into place, but a user may not pass off another's as their own."""
+        if os.path.realpath(self.name) != self.name:
+            for step in Path(self.name), *Path(self.name).parents:
+                if step.is_symlink() and step.lstat().st_uid not in (0, step.stat().st_uid):
+                    raise PermissionError(errno.EACCES, "a link to someone else's folder", str(step))
+
+    @contextmanager
+    def _directory(self, place: str) -> Iterator[int]:
+        descriptor = os.open(self.name, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            for step in filter(None, place.split("/")):
+                inner = os.open(step, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=descriptor)
+                os.close(descriptor)
+                descriptor = inner
+            yield descriptor
+        except (FileNotFoundError, NotADirectoryError):
+            raise Vanished from None
+        except PermissionError as error:
+            raise PermissionError(error.errno, error.strerror, os.path.join(self.name, place)) from None
+        finally:
+            os.close(descriptor)
+
+    def folders(self) -> list[Folder]:
+        self._check_links()
+        found, self.directories = [], []
+        waiting: list[tuple[str, list[str]]] = [("", [])]
+        for place, path in waiting:
+            if len(self.directories) > MAX_DIRECTORIES:
+                break
+            try:
+                with self._directory(place) as descriptor, os.scandir(descriptor) as entries:
+                    inner = {it.name: it for it in entries if it.is_dir(follow_symlinks=False)}
+                    times = [inner[name].stat().st_ctime_ns for name in MAIL_DIRECTORIES if name in inner]
+            except Vanished:
+                continue
+            role, category = role_of(path, self._settings)
+            if role != "ignored":
+                here = os.path.join(self.name, place)
+                self.directories += [here, *(os.path.join(here, name) for name in MAIL_DIRECTORIES if name in inner)]
+            if times:
+                is_settled = max(times) < time.time_ns() - SETTLING_SECONDS * 10**9
+                version = str(times) if is_settled else ""
+                found.append(Folder("/".join(path) or "INBOX", place, role, category, version))
+            for name in sorted(inner.keys() - {*MAIL_DIRECTORIES, "tmp"}) if place.count("/") < MAX_DEPTH else ():
+                steps = name[1:].split(".") if name[0] == "." else [] if name.lower() == "maildir" else [name]
+                waiting.append((os.path.join(place, name), [*path, *map(_folder_name, steps)]))
+        return found
+
+    def _letters(self, folder: Folder) -> dict[str, int]:
+        """Dovecot gives keywords letters, differently in each folder."""
+        letters = {"S": SEEN, "R": ANSWERED}
+        with self._directory(folder.place) as descriptor, suppress(OSError, NotMail):
+            keywords = read_file("dovecot-keywords", folder=descriptor)[:10_000].decode("latin-1")
+            for number, keyword in _KEYWORD_LINE.findall(keywords):
+                letters[chr(ord("a") + int(number))] = KEYWORDS.get(keyword.lower(), 0)
+        return letters
+
+    def items(self, folder: Folder) -> list[Item]:
+        names: list[tuple[str, str]] = []
+        for directory in MAIL_DIRECTORIES:
+            with suppress(Vanished), self._directory(f"{folder.place}/{directory}") as descriptor:
+                names += [(directory, name) for name in os.listdir(descriptor) if name[0] != "."]
+        letters = self._letters(folder)
+        flags_of: dict[str, int] = {}
+        items = {}
+        for directory, name in names:
+            key, _, info = name.partition(":2,")
+            if "T" in info or "D" in info:  # deleted, or a draft
+                continue
+            if info not in flags_of:
+                flags_of[info] = sum({letters.get(letter, 0) for letter in info})
+            delivered = _DELIVERY_TIME.match(name)
+            items[key] = Item(key, int(delivered[0] or 0) if delivered else 0, flags_of[info], f"{directory}/{name}")
+        return list(items.values())
+
+    def _statuses(self, folder: Folder, items: Sequence[Item]) -> Iterator[os.stat_result | None]:
+        with self._directory(folder.place) as descriptor:
+            for item in items:
+                try:
+                    yield os.stat(item.place, dir_fd=descriptor, follow_symlinks=False)
+                except FileNotFoundError:
+                    yield None
+
+    def received(self, folder: Folder, items: Sequence[Item]) -> list[float]:
+        return [status.st_mtime if status else float("inf") for status in self._statuses(folder, items)]
+
+    def moved_since(self, folder: Folder, items: Sequence[Item], moment: float) -> list[Item]:
+        pairs = zip(items, self._statuses(folder, items), strict=True)
+        return [item for item, status in pairs if status and status.st_ctime >= moment - SETTLING_SECONDS]
+
+    def read(self, folder: Folder, item: Item) -> bytes:
+        directory, _, name = item.place.partition("/")
+        with self._directory(f"{folder.place}/{directory}") as descriptor:
+            try:
+                return read_file(name, folder=descriptor)
+            except FileNotFoundError:
+                raise Vanished from None
+            except OSError as error:
+                raise NotMail("it is a link" if error.errno == errno.ELOOP else str(error.strerror).lower()) from None

@@ -1,0 +1,1 @@
+"""From the evidence on a message to its verdict and action."""

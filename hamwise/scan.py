@@ -1,0 +1,88 @@
+"""The one path from a message to its verdict. The milter, `classify`, `explain` and `evaluate` all take it."""
+
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from hamwise.classifier.categories import word_slots
+from hamwise.classifier.features import extract_features
+from hamwise.classifier.model import Model
+from hamwise.classifier.probit import probability_of
+from hamwise.classifier.tokens import Tokens, tokenize
+from hamwise.message.excerpt import take_excerpt
+from hamwise.message.parse import Message
+from hamwise.policy.lists import Lists, contact_points
+from hamwise.policy.reasons import Reason, Verdict
+from hamwise.policy.rules import GTUBE, Rules
+from hamwise.policy.stages import Case, Evidence, Policy
+from hamwise.settings import Action, Settings
+from hamwise.users import GLOBAL, Users, names_of
+
+MAX_USERS = 2000  # behind one message's recipients; past that, their own lists and corrections are passed over
+
+
+class Examined(msgspec.Struct):
+    """A message once it has been read. Nothing here depends on what the model has learned."""
+
+    evidence: Evidence
+    tokens: Tokens
+    category_words: NDArray[np.intp] | None  # None at a site without categories
+
+
+class Result(msgspec.Struct):
+    verdict: Verdict
+    action: Action
+    score: float
+    category: str
+    reasons: list[Reason]
+    sampling_weight: float  # see Thresholds.sampling_weight
+
+    @property
+    def probability(self) -> float:
+        return probability_of(self.score)
+
+    def because(self) -> str:
+        """What decided or moved the score, in a few words. Empty if the classifier decided alone."""
+        deciding = [it.text for it in self.reasons if it.effect == "decided" and it.stage != "score"]
+        return ", ".join(deciding or [it.text for it in self.reasons if it.effect == "adjusted"])
+
+
+class Scanner:
+    """Making one checks the settings."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._rules = Rules(settings.rules)
+        self._policy = Policy(settings)
+        self._users = Users(settings.users)
+
+    def scan(self, model: Model, lists: Lists, message: Message, recipients: Sequence[str] = ()) -> Result:
+        return self.conclude(model, lists, self.examine(model, lists, message), recipients)
+
+    def examine(self, model: Model, lists: Lists, message: Message) -> Examined:
+        """The first half of `scan`, which a replay runs ahead on other cores."""
+        excerpt = take_excerpt(message)
+        features = extract_features(excerpt)
+        kinds = lists.contact_kinds
+        contacts = contact_points(message, features.entities, not excerpt.end, kinds) if kinds else []
+        evidence = Evidence(excerpt, contacts, self._rules.matching(message), GTUBE in message.content.text)
+        return Examined(evidence, tokenize(features), word_slots(features) if model.summary.category_names else None)
+
+    def conclude(self, model: Model, lists: Lists, examined: Examined, recipients: Sequence[str] = ()) -> Result:
+        """The second half of `scan`."""
+        rules = [rule for rule in examined.evidence.rules if rule.score]
+        score = model.predict(examined.tokens).score + sum([rule.score for rule in rules])
+        category = "" if examined.category_words is None else model.category(examined.category_words)
+        case = Case(examined.evidence, score, category, model, lists)
+        verdict, action, reasons = self._policy.decide(case, self._people(model, lists, recipients))
+        reasons += [Reason("rule", f"rule {rule.name} {rule.score:+g}", effect="adjusted") for rule in rules]
+        category = "" if verdict == "ham" else category
+        return Result(verdict, action, score, category, reasons, self._policy.thresholds.sampling_weight(model.summary))
+
+    def _people(self, model: Model, lists: Lists, recipients: Sequence[str]) -> list[tuple[str, ...]]:
+        """The names of each person whom the message reaches. It is one nameless person if nobody's own word matters."""
+        if not model.indexes["corrections"] and lists.kinds.keys() <= {GLOBAL}:
+            return [()]
+        users = sorted({user for recipient in recipients for user in self._users.behind(recipient)})
+        return [names_of(user) for user in users] if 0 < len(users) <= MAX_USERS else [()]

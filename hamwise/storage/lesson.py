@@ -1,0 +1,35 @@
+"""A lesson: one user's word on one message."""
+
+from typing import Literal
+
+import msgspec
+
+from hamwise.classifier.model import Label
+from hamwise.users import GLOBAL
+
+Cause = Literal["command", "moved", "marked", "reported", "found", "answered", "kept"]
+# Nobody meant these as a statement about the mail. They never overrule a correction, and they expire first.
+HINTS: tuple[Cause, ...] = ("found", "answered", "kept")
+
+
+class Lesson(msgspec.Struct, kw_only=True):
+    identity: bytes
+    user: str
+    label: Label
+    category: str = ""
+    cause: Cause
+    time: int
+    sender: str = ""
+    subject: str = ""
+    arrival_score: float | None = None  # from its X-Hamwise
+    sampling_weight: float = 1.0  # likewise
+    excerpt: bytes = b""  # packed
+    # The ledger fills in the rest.
+    id: int = 0
+    batch: int = 0  # lessons recorded together share one
+    trains_model: bool = True  # it is the winning vote on its message
+    score_before: float | None = None
+    score_after: float | None = None
+
+    def is_correction(self) -> bool:
+        return self.user != GLOBAL and self.cause not in HINTS

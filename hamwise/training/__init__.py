@@ -1,0 +1,1 @@
+"""What a lesson counts for, and the replay that turns the ledger into the model."""

@@ -1,0 +1,55 @@
+"""The README's first command: the real milter and learner, on made-up mail."""
+
+import tempfile
+import time
+
+from testbed import made_up
+from testbed.harness import Harness
+from testbed.lessons import read
+from testbed.servers import wait_until
+from testbed.site import Site, header_of
+
+
+def show(file):
+    message = read(file.read_bytes())
+    header = header_of(message.header(b"x-hamwise"))
+    folder = "Junk" if ".Junk" in file.parts else "Inbox"
+    print(f"   {header['verdict']:7}{header['probability']}  -> {folder:6} {message.subject}")
+    return file
+
+
+def main(folder):
+    site = Site(folder)
+    mailbox = site.maildir("alice@example.org")
+    for seed in range(40):
+        mailbox.put(made_up.spam(seed), ".Junk", "", days_old=7)
+        mailbox.put(made_up.ham(seed), "", "S", days_old=7)
+
+    print("1. The learner starts on a mailbox that has a Junk folder and some read mail.")
+    with site.watch("--maildir", site.maildirs) as learner:
+        wait_until(lambda: "learned" in learner.log(), 30)
+        status = site.status()
+        print(f"   It learned {status['spam']} spam and {status['ham']} ham.")
+        with site.serve() as milter, Harness(milter.address, site.maildir) as mta:
+            print("\n2. New mail comes in by SMTP and passes the milter.")
+            for seed in range(100, 104):
+                show(mta.send(made_up.ham(seed)))
+                show(mta.send(made_up.spam(seed)))
+
+            print("\n3. A spam that reads like a colleague's mail is missed.")
+            missed = show(mta.send(made_up.sly_spam(1)))
+
+            print("\n4. Its reader moves it to Junk.")
+            mailbox.move(missed, ".Junk")
+            wait_until(lambda: "learned spam" in learner.log(), 30)
+            time.sleep(1)  # within which the milter takes up a lesson
+            print("   " + learner.log().splitlines()[-1])
+
+            print("\n5. The next of its kind is caught.")
+            show(mta.send(made_up.sly_spam(2)))
+            print("   because", milter.log().splitlines()[-1].partition(" because ")[2] or "of its score")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory(prefix="hamwise-demo-") as scratch:
+        main(scratch)

@@ -1,0 +1,42 @@
+"""A small MTA on aiosmtpd: SMTP in, the milter protocol to the real daemon, a Maildir out."""
+
+import asyncio
+import smtplib
+
+from aiosmtpd.controller import Controller
+
+from hamwise.milter.client import ask
+from testbed.servers import free_port
+
+
+class Harness:
+    """Files flagged mail into Junk, as deploy/junk.sieve does. `maildir_of` gives a user's testbed.site.Maildir."""
+
+    def __init__(self, milter_address, maildir_of):
+        self._milter_address, self._maildir_of = milter_address, maildir_of
+        self._controller = Controller(self, hostname="127.0.0.1", port=free_port(), server_hostname="mx.example.org")
+        self.delivered = []  # files, oldest first
+
+    def __enter__(self):
+        self._controller.start()
+        return self
+
+    def __exit__(self, *exception):
+        self._controller.stop()
+
+    async def handle_DATA(self, server, session, envelope):
+        raw, sender, client = envelope.original_content, envelope.mail_from, session.peer[0]
+        result = await asyncio.to_thread(ask, self._milter_address, raw, envelope.rcpt_tos, sender, client)
+        if result.action != "accept":
+            return result.reply
+        trace = f"Return-Path: <{sender}>\nReceived: from {session.host_name} ([{client}]) by mx.example.org\n"
+        folder = ".Junk" if (b"X-Spam-Flag", b"YES") in result.fields else ""
+        for recipient in envelope.rcpt_tos:
+            self.delivered.append(self._maildir_of(recipient).put(trace.encode() + result.message(), folder))
+        return "250 Delivered"
+
+    def send(self, raw, recipient="alice@example.org", sender="sender@example.net"):
+        """Gives the delivered file. Raises smtplib.SMTPDataError if the milter refuses."""
+        with smtplib.SMTP("127.0.0.1", self._controller.port, local_hostname="client.example.net") as smtp:
+            smtp.sendmail(sender, [recipient], raw.replace(b"\n", b"\r\n"))
+        return self.delivered[-1]
