@@ -84,5 +84,6 @@ class Scanner:
         """The names of each person whom the message reaches. It is one nameless person if nobody's own word matters."""
         if not model.indexes["corrections"] and lists.kinds.keys() <= {GLOBAL}:
             return [()]
-        users = sorted({user for recipient in recipients for user in self._users.behind(recipient)})
-        return [names_of(user) for user in users] if 0 < len(users) <= MAX_USERS else [()]
+        roster = model.summary.roster
+        users = sorted({user for recipient in recipients for user in self._users.behind(recipient, roster)})
+        return [names_of(user, roster) for user in users] if 0 < len(users) <= MAX_USERS else [()]

@@ -1,6 +1,7 @@
 """The settings file: typed, all of it optional. docs/settings.md describes each key, and a test holds it to this."""
 
 import difflib
+import ipaddress
 import os
 import re
 import tomllib
@@ -11,7 +12,8 @@ import msgspec
 from msgspec import Meta, field, inspect
 
 from hamwise.errors import HamwiseError
-from hamwise.message.context import ParseContext
+from hamwise.message.context import Networks, ParseContext
+from hamwise.message.domains import ascii_host
 
 DEFAULT_FILE = Path("/etc/hamwise/hamwise.toml")
 SYSTEM_STATE = Path("/var/lib/hamwise")
@@ -26,6 +28,27 @@ Interval = Annotated[float, Meta(gt=0, le=1e6)]
 
 class Section(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     pass
+
+
+class SiteSettings(Section):
+    domains: list[str] = []
+    networks: list[str] = []
+    gateways: list[str] = []
+
+    def __post_init__(self) -> None:
+        self.domains = [ascii_host(domain.strip().lower().lstrip("@")) for domain in self.domains]
+        for domain in self.domains:
+            if not re.fullmatch(r"[\w-]+(\.[\w-]+)*", domain, re.ASCII):
+                raise ValueError(f'{domain!r} is no domain; write each by itself, as in ["example.org", "example.net"]')
+        _networks(self.networks + self.gateways)
+
+
+def _networks(texts: list[str]) -> Networks:
+    """Also as Postfix's mynetworks has them, with IPv6 in brackets."""
+    try:
+        return tuple(ipaddress.ip_network(re.sub(r"[\[\] ]", "", text), strict=False) for text in texts)
+    except ValueError as error:
+        raise ValueError(f'{error}; write each by itself, as in ["192.0.2.25", "10.0.0.0/8"]') from None
 
 
 class MilterSettings(Section):
@@ -119,6 +142,7 @@ class Rule(Section):
 class Settings(Section):
     state: str = ""
     database: str = ""
+    site: SiteSettings = field(default_factory=SiteSettings)
     milter: MilterSettings = field(default_factory=MilterSettings)
     actions: ActionSettings = field(default_factory=ActionSettings)
     users: UserSettings = field(default_factory=UserSettings)
@@ -128,7 +152,8 @@ class Settings(Section):
     rules: list[Rule] = []
 
     def parse_context(self, secret: str = "") -> ParseContext:
-        return ParseContext(secret.encode(), self.actions.subject_tag, self.milter.verifier)
+        networks, gateways = _networks(self.site.networks), _networks(self.site.gateways)
+        return ParseContext(secret.encode(), self.actions.subject_tag, self.milter.verifier, networks, gateways)
 
     def state_folder(self) -> Path:
         if self.state:

@@ -8,6 +8,8 @@ from aiosmtpd.controller import Controller
 from hamwise.milter.client import ask
 from testbed.servers import free_port
 
+CLIENT = "192.0.2.7"  # whom the milter is told that the mail came from
+
 
 class Harness:
     """Files flagged mail into Junk, as deploy/junk.sieve does. `maildir_of` gives a user's testbed.site.Maildir."""
@@ -25,7 +27,7 @@ class Harness:
         self._controller.stop()
 
     async def handle_DATA(self, server, session, envelope):
-        raw, sender, client = envelope.original_content, envelope.mail_from, session.peer[0]
+        raw, sender, client = envelope.original_content, envelope.mail_from, CLIENT
         result = await asyncio.to_thread(ask, self._milter_address, raw, envelope.rcpt_tos, sender, client)
         if result.action != "accept":
             return result.reply

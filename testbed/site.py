@@ -110,7 +110,8 @@ class Maildir:
 
 
 class Site:
-    def __init__(self, folder, database=""):
+    def __init__(self, folder, database="", program=(sys.executable, "-m", "hamwise")):
+        self._program = program
         self.folder, self.database = Path(folder), database
         self.folder.mkdir(exist_ok=True)
         self.state, self.config = self.folder / "state", self.folder / "hamwise.toml"
@@ -121,7 +122,7 @@ class Site:
         self.config.write_text(f'state = "{self.state}"\ndatabase = "{self.database}"\n{settings}\n')
 
     def command(self, *arguments):
-        return [sys.executable, "-m", "hamwise", "--config", str(self.config), *map(str, arguments)]
+        return [*self._program, "--config", str(self.config), *map(str, arguments)]
 
     def attempt(self, *arguments, input=None):
         return subprocess.run(self.command(*arguments), input=input, capture_output=True, text=True, timeout=600)

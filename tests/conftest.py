@@ -12,6 +12,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent.name == "integration" or "postgresql" in item.fixturenames:
+            item.add_marker("system")
+
+
 @pytest.fixture
 def site(tmp_path):
     return Site(tmp_path)
@@ -35,7 +42,7 @@ def postgresql():
         yield server
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", pytest.param("postgresql", marks=pytest.mark.system)])
 def new_site(request, tmp_path_factory):
     """Makes empty sites, on each engine in turn."""
     server = request.getfixturevalue("postgresql") if request.param == "postgresql" else None

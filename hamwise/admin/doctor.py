@@ -109,7 +109,8 @@ class Doctor:
             raise _Note("run as root to check the services' accounts")
         owner = store.folder.stat()
         ledger, model = store.ledger.database.path, store.models.database.path
-        files = [path for path in (ledger, model) if path and path.exists()]
+        lists = store.lists.database.path
+        files = [path for path in (ledger, model, lists) if path and path.exists()]
         learner = pwd.getpwuid(owner.st_uid) if owner.st_uid in {it.pw_uid for it in pwd.getpwall()} else None
         for path in store.folder, store.spool, *files:
             if learner and not _may(learner, path, os.R_OK | os.W_OK):
@@ -118,7 +119,11 @@ class Doctor:
         if milter is None or milter.pw_uid == owner.st_uid:
             raise _Note("the milter has no account of its own, so it can read excerpts; see docs/installing.md")
         fix = "run `systemd-tmpfiles --create` with the shipped hamwise.tmpfiles"
-        for path, mode in (store.spool, os.W_OK | os.X_OK), (model or store.cache, os.R_OK):
+        for path, mode in (
+            (store.spool, os.W_OK | os.X_OK),
+            (model or store.cache, os.R_OK),
+            (lists or store.cache, os.R_OK),
+        ):
             if path.exists() and not _may(milter, path, mode):
                 raise HamwiseError(f"{milter.pw_name}, the milter, can't use {path}; {fix}")
         if ledger and _may(milter, ledger, os.R_OK):

@@ -6,13 +6,13 @@ Blocking the wrong thing loses mail, so whatever could mean two things is refuse
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import NoReturn
 
 from hamwise.admin.list_values import PLAIN_HOST, Value, parse_value
 from hamwise.errors import HamwiseError
-from hamwise.message.normalise import normalise
 from hamwise.policy.lists import Side
 
 MAX_TITLE_LINES = 5
@@ -31,7 +31,7 @@ _SAYS: dict[Side, re.Pattern[str]] = {
     "block": re.compile(r"reject\w*|discard|hold|defer\w*|error:\S*|\d\d\d|deny|spam|(?:black|block)(?:list|ed)?"),
 }
 _NAMES_THE_VALUE = re.compile(
-    "sender|from|mail|address|domain|host|ip|client|url|link|phone|mobile|card|qq|wechat|value|[电手卡微]"
+    "sender|from|mail|address|domain|host|ip|client|url|link|phone|mobile|card|qq|wechat|value|[电電手卡微]"
 )
 _NAMES_SOMEONE_ELSE = re.compile(r"recipient|rcpt|(?<![a-z])(?:to|by|user|owner)(?![a-z])")
 _PASSES_FOR_AN_ID = frozenset(
@@ -62,7 +62,7 @@ class ListFile:
             if has_begun and takes_hosts and PLAIN_HOST.fullmatch(host := raw.rstrip()):
                 yield self._kind or "domain", host  # nearly every line of a large list
                 continue
-            line = _COMMENT.sub("", normalise(raw[:MAX_LINE].strip())).strip()
+            line = _COMMENT.sub("", unicodedata.normalize("NFKC", raw[:MAX_LINE].strip()).lower()).strip()
             if not line.strip(',;\t "') or _HOSTS_PREAMBLE.fullmatch(line):
                 continue
             if found := self._line(number, line):

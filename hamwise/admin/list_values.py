@@ -2,10 +2,11 @@
 
 import ipaddress
 import re
+import unicodedata
 
+from hamwise.message.domains import ascii_host
 from hamwise.message.entities import canonical_phone, host_of
-from hamwise.message.normalise import condense, normalise
-from hamwise.policy.lists import ascii_host
+from hamwise.message.normalise import condense
 
 _HOST = r"(?>[a-z0-9_-]{1,63}+\.)++[a-z][a-z0-9-]{1,62}+"
 _ADDRESS = re.compile(rf"[^\s@<>,;:\"*?]{{1,64}}@{_HOST}")
@@ -33,7 +34,14 @@ def _network(text: str) -> str:
 
 def parse_value(text: str, kind: str | None) -> Value:
     """In its one spelling. With no kind, it is a sender, a domain, a client or a link. Raises ValueError."""
-    value = normalise(condense(text)).strip("'\"“”‘’ ").replace("[.]", ".").replace("hxxp", "http")
+    # Folding case or simplifying Chinese, as for a message's text, would turn one domain into another.
+    value = (
+        unicodedata.normalize("NFKC", condense(text))
+        .lower()
+        .strip("'\"“”‘’ ")
+        .replace("[.]", ".")
+        .replace("hxxp", "http")
+    )
     if kind is None:
         is_address = "@" in value.rpartition("<")[2].lstrip("*@")
         is_client = re.fullmatch(r"[\[\]\d.*/]+|[\[\]\da-fipv./]*:[\[\]\da-f:./]+", value)
@@ -42,11 +50,11 @@ def parse_value(text: str, kind: str | None) -> Value:
         return kind, _network(value)
     if kind in ("sender", "address"):
         name, at, host = value.rpartition("<")[2].strip("> ").removeprefix("mailto:").rpartition("@")
-        value = name + at + ascii_host(host.rstrip("."))
+        value = name + at + ascii_host(host)
     elif kind in ("domain", "link") and re.fullmatch(r"\*?\.[a-z]{2,24}", value):
         return kind, value.lstrip("*.")  # a whole top-level domain, which takes the dot to be meant
     elif kind == "domain":
-        value = ascii_host(value.lstrip("*@.").rstrip("."))
+        value = ascii_host(value.lstrip("*@."))
     elif kind == "link" and " " not in value and ("@" not in value or "/" in value):
         value = ascii_host(host_of(value.lstrip("*.")))
     elif kind == "card":

@@ -58,6 +58,7 @@ def status_of(store: Store) -> Status:
         counts = store.ledger.counts() if store.ledger.database.exists() else {}
         status.spam, status.ham = (counts.get(label, 0) for label in LABELS)
         summary = store.models.load().summary  # all of it, so that damage shows
+        store.lists.load()
         heartbeat = latest_heartbeat(store.models.database)
         store.check_ledger_is_there()
         if counts and not store.models.database.exists():

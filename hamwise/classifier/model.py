@@ -38,6 +38,7 @@ class Summary(msgspec.Struct):
     tokens: int = 0
     category_names: list[str] = []
     category_sizes: list[int] = []
+    roster: dict[str, bool] = {}  # see users.py
     training: bytes = b""  # packed by training/replay.py
     ham_scores: HamScores = msgspec.field(default_factory=HamScores)
 

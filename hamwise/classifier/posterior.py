@@ -121,7 +121,8 @@ def predict(table: Table, tokens: Tokens, spam: int, ham: int) -> Prediction:
 
 def _guarded(score: float, spam: int, ham: int) -> float:
     """Allow for what the lessons can't show: that one class was taught more, or that little ham was taught at all."""
-    score -= TILT * math.log((spam + 1) / (ham + 1))
+    excess = math.log((spam + 1) / (ham + 1))
+    score -= TILT * excess + 4 * max(0.0, excess) / (ham + 5)
     if score <= CAUTIOUS_SCORE:
         return score
     return CAUTIOUS_SCORE + (score - CAUTIOUS_SCORE) * (ham + CAUTIOUS_HAM[0]) / (ham + sum(CAUTIOUS_HAM))

@@ -4,7 +4,8 @@ from argparse import Namespace
 
 from hamwise.log import log
 from hamwise.settings import Settings, load_settings
-from hamwise.users import GLOBAL, Users
+from hamwise.storage.store import Store
+from hamwise.users import GLOBAL, Users, names_of
 
 
 def settings_from(arguments: Namespace) -> Settings:
@@ -16,8 +17,15 @@ def settings_from(arguments: Namespace) -> Settings:
     return settings
 
 
-def user_from(arguments: Namespace, settings: Settings) -> str:
-    return Users(settings.users).name(arguments.user) if arguments.user else GLOBAL
+def user_from(arguments: Namespace, store: Store) -> str:
+    return Users(store.settings.users).named(arguments.user, store.roster()) if arguments.user else GLOBAL
+
+
+def user_names_from(arguments: Namespace, store: Store) -> tuple[str, ...] | None:
+    """For selecting what is stored."""
+    if not arguments.user:
+        return None
+    return names_of(user_from(arguments, store), store.roster())
 
 
 class Skips:

@@ -5,19 +5,18 @@ from argparse import Namespace
 from datetime import datetime
 from typing import Any
 
-from hamwise.cli.common import settings_from, user_from
+from hamwise.cli.common import settings_from, user_names_from
 from hamwise.log import plain
-from hamwise.settings import Settings
 from hamwise.storage.bookkeeping import Skip
 from hamwise.storage.ledger import Selection
 from hamwise.storage.lesson import Lesson
 from hamwise.storage.store import Store
 
 
-def selection_from(arguments: Namespace, settings: Settings) -> Selection:
+def selection_from(arguments: Namespace, store: Store) -> Selection:
     sender = plain(arguments.sender.strip("<> ").lower()) if arguments.sender else None
     return Selection(
-        user=user_from(arguments, settings) or None,
+        user_names=user_names_from(arguments, store),
         sender=f"@{sender}" if sender and "@" not in sender else sender,
         since=arguments.since,
         until=arguments.until,
@@ -41,11 +40,10 @@ def _row(event: Lesson | Skip) -> dict[str, Any]:
 
 
 def history(arguments: Namespace) -> None:
-    settings = settings_from(arguments)
-    store = Store(settings)
+    store = Store(settings_from(arguments))
     if not store.ledger.database.exists():
         return
-    selection, limit = selection_from(arguments, settings), arguments.limit
+    selection, limit = selection_from(arguments, store), arguments.limit
     events: list[Lesson | Skip] = [*store.bookkeeping.skips(selection, limit), *store.ledger.select(selection, limit)]
     for row in map(_row, sorted(events, key=lambda event: event.time)[-(limit or len(events)) :]):
         if arguments.json:

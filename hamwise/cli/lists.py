@@ -4,10 +4,11 @@ import sys
 from argparse import Namespace
 from collections import deque
 from collections.abc import Iterator
+from itertools import chain
 
 from hamwise.admin.list_files import ListFile
 from hamwise.admin.list_values import Value, parse_value
-from hamwise.cli.common import settings_from, user_from
+from hamwise.cli.common import settings_from, user_from, user_names_from
 from hamwise.errors import HamwiseError
 from hamwise.log import log, plain
 from hamwise.policy.lists import Entry
@@ -36,10 +37,12 @@ def _imported(arguments: Namespace) -> Iterator[Value]:
 
 def lists(arguments: Namespace) -> None:
     settings = settings_from(arguments)
-    store, user, side = Store(settings), user_from(arguments, settings), arguments.side
+    store, side = Store(settings), arguments.side
+    user, names = user_from(arguments, store), user_names_from(arguments, store)
     if arguments.verb == "show":
-        wanted = {name: value for name, value in (("side", side), ("kind", arguments.kind), ("user", user)) if value}
-        for entry in store.lists.entries(**wanted):
+        wanted = {name: value for name, value in (("side", side), ("kind", arguments.kind)) if value}
+        queries = [wanted | {"user": name} for name in names] if names else [wanted]
+        for entry in chain.from_iterable(store.lists.entries(**query) for query in queries):
             print(
                 "\t".join(plain(it) or "-" for it in (entry.side, entry.kind, entry.value, entry.user, entry.clients))
             )
@@ -60,7 +63,8 @@ def lists(arguments: Namespace) -> None:
             yield Entry(user, kind, value, side, clients)
 
     if arguments.verb == "remove":
-        print(f"{Trainer(store).create().store.lists.remove(entries())} removed")
+        doomed = (entry._replace(user=name) for entry in entries() for name in names or [user])
+        print(f"{Trainer(store).create().store.lists.remove(doomed)} removed")
         return
     print(f"{Trainer(store).create().store.lists.add(entries())} added")
     if side == "allow" and kinds & {"sender", "domain"} and not (clients or settings.milter.verifier):

@@ -5,7 +5,7 @@ from argparse import Namespace
 from typing import Any
 
 from hamwise.classifier.evidence import strongest_evidence
-from hamwise.cli.common import Skips, settings_from
+from hamwise.cli.common import Skips, settings_from, user_from
 from hamwise.errors import HamwiseError
 from hamwise.log import log, plain
 from hamwise.mailboxes.files import find_mail, read_each
@@ -23,7 +23,7 @@ class _Scorer:
         settings = settings_from(arguments)
         store = Store(settings)
         self._scanner = Scanner(settings)
-        self._recipients = [arguments.user] if arguments.user else []
+        self._recipients = [arguments.user] if user_from(arguments, store) else []  # refuses an ambiguous name
         self.model, self._lists = store.models.load(), store.lists.load()
         self.context = settings.parse_context(self.model.summary.secret)
         store.close()  # forked workers must not share a connection

@@ -23,8 +23,8 @@ def learn(arguments: Namespace) -> None:
     category = category_name(arguments.category or "")
     if arguments.category is not None and (arguments.label == "ham" or not category):
         raise HamwiseError("only spam has a category, and its name needs a letter or a digit; check --category")
-    settings = settings_from(arguments)
-    user, now, skips = user_from(arguments, settings), time.time(), Skips()
+    store = Store(settings_from(arguments))
+    user, now, skips = user_from(arguments, store), time.time(), Skips()
     if arguments.index:
         labelled = read_index(arguments.index)
     else:
@@ -34,7 +34,6 @@ def learn(arguments: Namespace) -> None:
         label = labelled[number][0]
         return lesson_from(message, user, label, "command", now, category if label == "spam" else "")
 
-    store = Store(settings)
     trainer = Trainer(store).create()
     lessons = read_each([mail for _, mail in labelled], store.parse_context(), lesson, skips)
     outcomes = trainer.learn(lesson for _, lesson in lessons)
@@ -45,9 +44,8 @@ def learn(arguments: Namespace) -> None:
 
 
 def forget(arguments: Namespace) -> None:
-    settings = settings_from(arguments)
-    store = Store(settings)
-    selection = selection_from(arguments, settings)
+    store = Store(settings_from(arguments))
+    selection = selection_from(arguments, store)
     ids = arguments.message or []
     if selection == Selection() and not (arguments.paths or ids):
         raise HamwiseError("say what to forget: give a PATH, --message, --user, --sender, --since or --until")

@@ -4,14 +4,16 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 
 from hamwise.errors import HamwiseError, describe
 from hamwise.learner.reported import add_report
 from hamwise.learner.sync import MailboxSync, SyncResult
 from hamwise.log import log
+from hamwise.mailboxes.discovery import find_maildirs
 from hamwise.mailboxes.imap import ImapMailbox, users_of
 from hamwise.mailboxes.mailbox import Mailbox
-from hamwise.mailboxes.maildir import Maildir, find_maildirs
+from hamwise.mailboxes.maildir import Maildir
 from hamwise.storage.bookkeeping import key_of
 from hamwise.storage.database import StorageError
 from hamwise.storage.heartbeats import Heartbeat
@@ -20,7 +22,7 @@ from hamwise.storage.store import Store
 from hamwise.training.retention import expired
 from hamwise.training.trainer import LESSONS_A_COMMIT, Trainer
 from hamwise.training.votes import withdraw
-from hamwise.users import Users
+from hamwise.users import Users, user_name
 
 FOLDERS_A_COMMIT = 500
 LOGGED_LESSONS = 20  # a larger batch is logged as one line
@@ -37,7 +39,7 @@ class Learner:
         self._users = Users(store.settings.users)
         self.maildirs: dict[str, Maildir] = {}
         self.accounts = [
-            ImapMailbox(account, login, self._users.name(login), settings)
+            ImapMailbox(account, login, user_name(login), settings)
             for account in settings.imap
             for login in users_of(account)
         ]
@@ -55,7 +57,8 @@ class Learner:
         for path in self.maildirs.keys() - owners.keys():
             del self.maildirs[path]
             self.failures.pop(path, None)
-        self.maildirs |= {path: Maildir(path, self._users.name(owners[path]), settings) for path in new}
+        self.maildirs |= {path: Maildir(path, user_name(owners[path]), settings) for path in new}
+        self.trainer.mailbox_owners = {it.user for it in self.maildirs.values()} | {it.user for it in self.accounts}
         return new
 
     def fail(self, name: str, cause: str) -> None:
@@ -108,10 +111,16 @@ class Learner:
     def take_reports(self, now: float) -> None:
         for path in waiting_reports(self.store.spool):
             result = SyncResult()
-            add_report(path, self.store.parse_context(), self._users, now, result)
+            add_report(path, self.store.parse_context(), self._reporter, now, result)
             self.commit(result, now)
             if not self._is_dry_run:
                 path.unlink(missing_ok=True)
+
+    def _reporter(self, login: str) -> str:
+        """A login that could mean several mailboxes stays as it is."""
+        with suppress(HamwiseError):
+            return self._users.named(login, self.store.roster())
+        return user_name(login)
 
     def expire(self, now: float) -> None:
         limits = self.store.settings.model

@@ -1,5 +1,6 @@
 """Mail that a user forwarded, as an attachment, to a report address."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from hamwise.learner.sync import SyncResult
@@ -8,18 +9,19 @@ from hamwise.message.mime import MESSAGE_KINDS, first_values, split_message, spl
 from hamwise.message.parse import NotMail, read_saved
 from hamwise.storage.spool import read_report
 from hamwise.training.lessons import lesson_from, skip_of
-from hamwise.users import Users
 
 MAX_ATTACHED = 200
 
 
-def add_report(path: Path, context: ParseContext, users: Users, now: float, result: SyncResult) -> None:
+def add_report(
+    path: Path, context: ParseContext, user_of: Callable[[str], str], now: float, result: SyncResult
+) -> None:
     """The attached messages teach, never the wrapper."""
     report = read_report(path)
     if report is None:
         result.notes.skipped.append(skip_of("", path.name, "it is in the spool, but no report", now))
         return
-    user = users.name(report.user)
+    user = user_of(report.user)
     fields, body = split_message(report.wrapper)
     parts = split_parts(first_values(fields), body, opens_messages=False)
     attached = [it for it in parts if it.headers.kind in MESSAGE_KINDS or it.headers.filename.lower().endswith(".eml")]

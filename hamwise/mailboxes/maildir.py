@@ -1,7 +1,6 @@
 """Maildirs as a source: Maildir++ and nested layouts. Users control these folders, so no link in one is followed."""
 
 import errno
-import glob
 import os
 import re
 import time
@@ -22,24 +21,8 @@ MAX_DIRECTORIES = 5000
 SETTLING_SECONDS = 2  # a directory's time may not move for a second change within it
 
 MAIL_DIRECTORIES = ("new", "cur")  # in this order, a file that moves on during a listing is seen twice, not never
-_GENERIC_NAMES = ("maildir", ".maildir", "mail")
 _KEYWORD_LINE = re.compile(r"^(\d\d?) (\S+)", re.MULTILINE)
 _DELIVERY_TIME = re.compile(r"\d{0,12}")
-
-
-def find_maildirs(pattern: str) -> dict[str, str]:
-    """Each match's path, and its owner as the wildcards spell it: user, user@domain, or domain and then user."""
-    pattern = os.path.abspath(os.path.expanduser(pattern))
-    wild = [depth for depth, part in enumerate(pattern.split("/")) if glob.has_magic(part)]
-    found = {}
-    for path in sorted(glob.glob(pattern)):
-        parts = path.split("/")
-        names = [parts[depth] for depth in wild if parts[depth].lower() not in _GENERIC_NAMES]
-        names = names or [next((part for part in reversed(parts) if part.lower() not in _GENERIC_NAMES), "")]
-        domain = next((name for name in names[:-1] if "." in name), "")
-        if os.path.isdir(path):
-            found[path] = f"{names[-1]}@{domain}" if domain and "@" not in names[-1] else names[-1]
-    return found
 
 
 def _folder_name(encoded: str) -> str:

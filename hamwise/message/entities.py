@@ -8,7 +8,6 @@ MAX_OF_A_KIND = 50
 Entity = tuple[str, str]  # kind and value
 
 _HOST = re.compile(r"(?:[a-z][a-z0-9+.-]{0,20}+:[/\\]++|//)?(?>[^/\\?#@\s]*+@)*+([\w.%-]*+)")
-_SECOND_LEVELS = frozenset({"ac", "co", "com", "edu", "go", "gov", "ne", "net", "or", "org"})
 
 # Each starts with a literal or a small set, which the regex engine finds many times faster than a choice of words.
 _URL = re.compile(r"://(?:(?<=http://)|(?<=https://)|(?<=ftp://))([!#-;=?-~]{3,200}+)")
@@ -41,15 +40,6 @@ _WECHAT = re.compile(
 def host_of(url: str) -> str:
     match = _HOST.match(url.strip().lower())
     return match[1].strip(".").removeprefix("www.") if match else ""
-
-
-def registered_domain(host: str) -> str:
-    """Roughly: example.com for a.example.com, example.com.cn for a.example.com.cn."""
-    labels = host.split(".")
-    if labels[-1].isdigit():
-        return host
-    is_country_suffix = len(labels) > 2 and len(labels[-1]) == 2 and labels[-2] in _SECOND_LEVELS
-    return ".".join(labels[-3:] if is_country_suffix else labels[-2:])
 
 
 def canonical_phone(number: str) -> str:

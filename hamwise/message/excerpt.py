@@ -1,6 +1,7 @@
 """The excerpt: all of a message that the tokenizer reads, and the form in which the ledger keeps it.
 
-Its fields are a storage format. Add new ones at the end, with a default.
+Its fields are a storage format. Add new ones at the end, with a default, and raise VERSION. What an older
+version never recorded is unknown, not absent, and must give no token.
 """
 
 import re
@@ -8,10 +9,13 @@ import re
 import msgspec
 import zstandard
 
-from hamwise.message.envelope import Envelope, without_local_hops
+from hamwise.message.context import ParseContext
+from hamwise.message.envelope import Envelope
 from hamwise.message.normalise import condense
-from hamwise.message.parse import Message
+from hamwise.message.origin import find_origin
+from hamwise.message.parse import Message, canonical_address
 
+VERSION = 2
 TEXT_START_BYTES = 1500
 TEXT_END_BYTES = 300
 MAX_EXCERPTED_LINKS = 20
@@ -43,13 +47,20 @@ class Excerpt(msgspec.Struct, array_like=True):
     structure: list[str]
     attachments: list[str]
     tricks: list[str]
+    version: int = 1
 
     def pack(self) -> bytes:
         return zstandard.compress(msgspec.msgpack.encode(self), 1)
 
     @staticmethod
     def unpack(packed: bytes) -> "Excerpt":
-        return _DECODER.decode(zstandard.decompress(packed))
+        excerpt = _DECODER.decode(zstandard.decompress(packed))
+        if excerpt.version == 1:  # its envelope names the connecting client, which may be a relay of ours
+            envelope, hops = excerpt.envelope, excerpt.route.splitlines()
+            origin = find_origin(envelope.client, envelope.host, hops, ParseContext())
+            excerpt.envelope = msgspec.structs.replace(envelope, client=origin.client, host=origin.host)
+            excerpt.route, excerpt.sender = b"\n".join(hops[origin.depth :]), canonical_address(excerpt.sender)
+        return excerpt
 
 
 _DECODER = msgspec.msgpack.Decoder(Excerpt)
@@ -57,7 +68,7 @@ _DECODER = msgspec.msgpack.Decoder(Excerpt)
 
 def take_excerpt(message: Message) -> Excerpt:
     content = message.content
-    hops = [b" ".join(hop[:600].partition(b";")[0].split()) for hop in without_local_hops(message.received)[:12]]
+    hops = [b" ".join(hop[:600].partition(b";")[0].split()) for hop in message.received[:12]]
     fields = []
     for name, value in message.fields:
         if name in _EVIDENCE:
@@ -80,6 +91,7 @@ def take_excerpt(message: Message) -> Excerpt:
         content.structure,
         content.attachments,
         sorted(content.tricks),
+        VERSION,
     )
 
 

@@ -12,7 +12,8 @@ from itertools import islice
 
 import msgspec
 
-from hamwise.message.entities import host_of, registered_domain
+from hamwise.message.domains import registered_domain
+from hamwise.message.entities import host_of
 
 MAX_LINKS = 200
 MAX_STEPS = 20_000  # styles and tags examined in the search for hidden text; past that, text counts as visible

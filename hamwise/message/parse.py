@@ -9,9 +9,11 @@ import msgspec
 from hamwise.message.charsets import decode_header, decode_text
 from hamwise.message.content import Content, read_content
 from hamwise.message.context import ParseContext
-from hamwise.message.envelope import Envelope, from_received, is_authenticated
+from hamwise.message.domains import ascii_host
+from hamwise.message.envelope import Envelope, domain_of, is_authenticated
 from hamwise.message.mime import MAX_FIELD_BYTES, Fields, Values, first_values, split_message, unix_lines
-from hamwise.message.verdict_header import VerdictHeader, read_header
+from hamwise.message.origin import Origin, find_origin
+from hamwise.message.verdict_header import SignedContent, VerdictHeader, read_header
 
 MAX_MESSAGE_BYTES = 64 << 20
 
@@ -36,15 +38,15 @@ class Message(msgspec.Struct):
     subject: str  # decoded, without any filter's tag
     sender: str  # the address in From
     envelope: Envelope
-    received: list[bytes]  # as a milter sees them
+    received: list[bytes]  # those that the client brought, without the site's own
     verdict_header: VerdictHeader | None = None
 
     def header(self, name: bytes) -> str:
         return decode_header(self.values.get(name, b"")[:MAX_FIELD_BYTES], self.content.charset)
 
-    def signed_content(self) -> bytes:
-        """The part of a message that survives any transport: MTAs add fields, wrap lines and recode bodies."""
-        return (self.subject + self.content.text[:1000]).encode().translate(None, _WHITE_SPACE)[:300]
+    def signed_content(self) -> SignedContent:
+        message_id = self.values.get(b"message-id", b"")[:MAX_FIELD_BYTES].translate(None, _WHITE_SPACE)
+        return SignedContent(self.sender, message_id, self.subject, self.content.text)
 
     def identity(self) -> bytes:
         """The same for every copy of one message, however it was delivered, tagged, or quoted in an mbox."""
@@ -71,8 +73,7 @@ def _read(fields: Fields, body: bytes, context: ParseContext) -> Message:
     if context.subject_tag:
         subject = subject.replace(f"{context.subject_tag} ", "").removesuffix(context.subject_tag)
     subject = _ANY_FILTERS_TAG.sub("", subject).strip()
-    received = [value for name, value in fields if name == b"received"]
-    return Message(fields, values, body, content, subject, address_in(values.get(b"from", b"")), Envelope(), received)
+    return Message(fields, values, body, content, subject, address_in(values.get(b"from", b"")), Envelope(), [])
 
 
 def address_in(value: bytes) -> str:
@@ -82,15 +83,28 @@ def address_in(value: bytes) -> str:
         value = _NOT_THE_ADDRESS.sub(b" ", value)
     angled = _ANGLED.findall(value)
     words = angled[-1].split() if angled else [word for word in value.split() if b"@" in word]
-    return words[0][:254].decode(errors="replace").strip(",;").lower().replace("\0", "") if words else ""
+    return canonical_address(words[0][:254].decode(errors="replace").strip(",;").replace("\0", "")) if words else ""
 
 
-def read_arriving(fields: Fields, body: bytes, context: ParseContext, client: str, host: str, domain: str) -> Message:
-    """A message as the MTA hands it to a milter."""
+def canonical_address(address: str) -> str:
+    name, at, domain = address.lower().rpartition("@")
+    return name + at + ascii_host(domain)
+
+
+def received_in(fields: Fields) -> list[bytes]:
+    return [value for name, value in fields if name == b"received"]
+
+
+def read_arriving(fields: Fields, body: bytes, context: ParseContext, origin: Origin, domain: str) -> Message:
+    """A message as the MTA hands it to a milter. `domain` is the envelope sender's."""
     message = _read(fields, unix_lines(body), context)
-    authenticated = bool(context.verifier) and is_authenticated(fields, context.verifier, message.sender)
-    message.envelope = Envelope(client, host, domain, authenticated)
+    message.envelope = Envelope(origin.client, origin.host, domain, _is_verified(message, context))
+    message.received = received_in(fields)[origin.depth :]
     return message
+
+
+def _is_verified(message: Message, context: ParseContext) -> bool:
+    return bool(context.verifier) and is_authenticated(message.fields, context.verifier, message.sender)
 
 
 def read_saved(raw: bytes, context: ParseContext) -> Message:
@@ -99,16 +113,17 @@ def read_saved(raw: bytes, context: ParseContext) -> Message:
     if _WHAT_MAIL_HAS.isdisjoint(map(itemgetter(0), fields)):
         raise NotMail("it has no mail header" if raw.strip() else "it is empty")
     message = _read(fields, body, context)
-    if b"x-hamwise" in message.values:
-        signed_content = message.signed_content()
-        headers = (read_header(value, context.secret, signed_content) for name, value in fields if name == b"x-hamwise")
-        message.verdict_header = next(filter(None, headers), None)
-    if header := message.verdict_header:
-        message.envelope = header.envelope
-        message.received = message.received[-header.hops :] if header.hops else []
-        return message
-    envelope, message.received = from_received(message.received, message.values.get(b"return-path", b""))
-    if context.verifier and is_authenticated(fields, context.verifier, message.sender):
-        envelope = Envelope(envelope.client, envelope.host, envelope.domain, True)
-    message.envelope = envelope
+    received, content = received_in(fields), message.signed_content()
+    headers = (read_header(value, context.secret, content) for name, value in fields if name == b"x-hamwise")
+    if b"x-hamwise" in message.values and (verified := next(filter(None, headers), None)):
+        message.verdict_header, message.subject, text = verified
+        message.content.text = message.content.text if text is None else text
+        envelope, hops = verified.header.envelope, verified.header.hops
+        received = received[-hops:] if hops else []
+    else:
+        domain = domain_of(message.values.get(b"return-path", b""))
+        envelope = Envelope(domain=domain, authenticated=_is_verified(message, context))
+    origin = find_origin(envelope.client, envelope.host, received, context)
+    message.envelope = Envelope(origin.client, origin.host, envelope.domain, envelope.authenticated)
+    message.received = received[origin.depth :]
     return message

@@ -65,12 +65,14 @@ def greeting(client: str, host: str = "", helo: bytes = b"mail.example.net") -> 
     ]
 
 
-def message_steps(mail: Result, sender: bytes, recipients: Sequence[bytes], login: bytes = b"") -> list[Step]:
+def message_steps(
+    mail: Result, sender: bytes, recipients: Sequence[bytes], login: bytes = b"", mailer: bytes = b"local"
+) -> list[Step]:
     body = mail.body.replace(b"\n", b"\r\n")
     return [
         (b"D", b"M{mail_addr}\0%s\0" % sender + (b"{auth_authen}\0%s\0" % login if login else b"")),
         (b"M", b"<%s>\0" % sender),
-        *((b"R", b"<%s>\0" % recipient) for recipient in recipients),
+        *(step for it in recipients for step in ((b"D", b"R{rcpt_mailer}\0%s\0" % mailer), (b"R", b"<%s>\0" % it))),
         (b"T", b""),
         *((b"L", b"%s\0%s\0" % pair) for pair in mail.fields),
         (b"N", b""),
@@ -169,9 +171,12 @@ def ask(
     client: str = "192.0.2.1",
     host: str = "",
     login: str = "",
+    mailer: str = "local",
 ) -> Result:
     """One message, on a connection of its own."""
     mail = as_postfix_holds(raw)
-    steps = message_steps(mail, sender.encode(), [recipient.encode() for recipient in recipients], login.encode())
+    steps = message_steps(
+        mail, sender.encode(), [recipient.encode() for recipient in recipients], login.encode(), mailer.encode()
+    )
     with Connection(address) as connection:
         return connection.play(connection.turns(greeting(client, host) + steps), mail)

@@ -1,22 +1,27 @@
-"""From a transaction to an answer: which headers go and come, and whether the mail is held or refused."""
+"""From a transaction to an answer: whether it is scanned, which fields go and come, whether it is held or refused."""
 
 import random
-import re
 from email.header import Header
 from pathlib import Path
 
 from hamwise.classifier.model import Label, Model
+from hamwise.classifier.probit import score_of
 from hamwise.errors import describe
-from hamwise.message.envelope import clean_host, domain_of
-from hamwise.message.parse import Message, read_arriving
-from hamwise.message.verdict_header import HEADER, VerdictHeader, write_header
-from hamwise.milter.transaction import SPAM_FLAG, SPAM_STATUS, Answer, Transaction
+from hamwise.message.domains import ascii_host
+from hamwise.message.envelope import Envelope, domain_of
+from hamwise.message.mime import Fields
+from hamwise.message.origin import Origin, clean_host, find_origin, role_of
+from hamwise.message.parse import Message, read_arriving, received_in
+from hamwise.message.verdict_header import HEADER, VerdictHeader, read_header, write_header
+from hamwise.milter.spam_fields import spam_fields
+from hamwise.milter.transaction import Answer, Transaction
 from hamwise.policy.lists import Lists
 from hamwise.scan import Result, Scanner
 from hamwise.settings import Settings
 from hamwise.storage.spool import Report, spool_report
 
-_NOT_IN_ADDRESS = re.compile(r"^::ffff:(?=.*\.)|[^0-9a-f:.]")
+# The MTAs' names for the transports that end in a mailbox here.
+_LOCAL_MAILERS = frozenset("local virtual lmtp dovecot cyrus cyrusv2 maildrop procmail".split())
 
 
 class Filter:
@@ -26,57 +31,80 @@ class Filter:
         self.settings = settings
         self._spool = spool
         self._scanner = Scanner(settings)
+        self._context = settings.parse_context()
+        self._threshold = score_of(settings.actions.spam)
 
     def answer(self, transaction: Transaction, model: Model, lists: Lists) -> Answer:
-        milter = self.settings.milter
+        context, milter = self._context, self.settings.milter
+        context.secret = model.summary.secret.encode()
+        fields, body = transaction.take_message()
         if transaction.login and (label := self._reported_label(transaction)):
-            top = b"".join(b"%s: %s\n" % field for field in transaction.fields)
-            try:
-                spool_report(self._spool, Report(transaction.login, label, b"".join([top, b"\n", *transaction.chunks])))
-            except OSError as error:
-                return self.failure(transaction, model, f"can't spool a report: {describe(error)}")
-            return Answer("unscored", f"{label} report", removed=self._forged(transaction, model))
-        if transaction.login and not milter.score_authenticated:
-            return Answer("unscored", "authenticated", removed=self._forged(transaction, model))
-
-        context = self.settings.parse_context(model.summary.secret)
-        message = read_arriving(
-            transaction.fields,
-            b"".join(transaction.chunks),
-            context,
-            _NOT_IN_ADDRESS.sub("", transaction.client.lower()),
-            clean_host(transaction.host),
-            domain_of(transaction.sender),
-        )
-        transaction.chunks.clear()
-        result = self._scanner.scan(model, lists, message, transaction.recipients)
-        header = VerdictHeader(
-            result.verdict,
-            result.probability,
-            result.score,
-            result.category,
-            message.envelope,
-            len(message.received),
-            1.0 if milter.observe else result.sampling_weight,
-            f"{random.getrandbits(32):08x}",
-        )
-        answer = Answer(result.verdict, _note(result, message), removed=self._forged(transaction, model))
-        answer.added.append((HEADER, write_header(header, context.secret, message.signed_content())))
-        if not milter.observe and result.verdict != "untrained":
-            answer.removed = transaction.forged
-            self._act(answer, result, message)
-        return answer
+            return self._hand_over_report(transaction, model, label, fields, body)
+        origin = find_origin(transaction.client, clean_host(transaction.host), received_in(fields), context)
+        own = self._own_mail(transaction, origin)
+        may_be_back = transaction.earlier_verdicts and role_of(transaction.client)[0] == "loopback"
+        if may_be_back or not own or milter.score_authenticated:
+            message = read_arriving(fields, body, context, origin, domain_of(transaction.sender))
+            del body
+            if may_be_back and self._is_scanned_already(transaction, message):
+                return Answer("unscored", "it was scanned before a content filter returned it")
+            if not own or milter.score_authenticated:
+                return self._scan(transaction, model, lists, message, bool(own))
+        return Answer("unscored", own, removed=self._forged(transaction, model))
 
     def failure(self, transaction: Transaction, model: Model, cause: str) -> Answer:
         if self.settings.milter.on_error == "defer" and not self.settings.milter.observe:
             return Answer("error", cause, "defer", refusal=("451", "4.3.0", "The spam filter failed; try again later"))
         return Answer("error", cause, removed=self._forged(transaction, model))
 
+    def _own_mail(self, transaction: Transaction, origin: Origin) -> str:
+        """Why this is the site's own mail, or nothing if it isn't."""
+        if transaction.login:
+            return "authenticated"
+        if origin.kind == "own":
+            return "sent by a host of our own"
+        if origin.kind == "outside" and not origin.depth:
+            return ""
+        domains = self.settings.site.domains
+        is_local = [
+            mailer in _LOCAL_MAILERS or ascii_host(recipient.strip("<>").rpartition("@")[2].lower()) in domains
+            for recipient, mailer in zip(transaction.recipients, transaction.mailers, strict=True)
+        ]
+        # Behind a proxy or NAT all mail looks internal, so mail for this site's own mailboxes is still scanned.
+        is_leaving = not all(is_local) if origin.kind == "internal" else bool(domains) and not any(is_local)
+        return "on its way out from an internal host" if is_leaving else ""
+
+    def _is_scanned_already(self, transaction: Transaction, message: Message) -> bool:
+        found = (read_header(it, self._context.secret, message.signed_content()) for it in transaction.earlier_verdicts)
+        return any(verified and verified.text is not None for verified in found)
+
+    def _scan(self, transaction: Transaction, model: Model, lists: Lists, message: Message, is_own: bool) -> Answer:
+        result, observe = (
+            self._scanner.scan(model, lists, message, transaction.recipients),
+            self.settings.milter.observe,
+        )
+        header = VerdictHeader(
+            result.verdict,
+            result.probability,
+            result.score,
+            result.category,
+            Envelope(domain=message.envelope.domain) if is_own else message.envelope,  # it may leave the site
+            len(message.received),
+            1.0 if observe else result.sampling_weight,
+            f"{random.getrandbits(32):08x}",
+        )
+        answer = Answer(result.verdict, _note(result, message), removed=self._forged(transaction, model))
+        answer.added.append((HEADER, write_header(header, self._context.secret, message.signed_content())))
+        if not observe and result.verdict != "untrained":
+            answer.removed = transaction.verdict_fields
+            self._act(answer, result, message)
+        return answer
+
     def _forged(self, transaction: Transaction, model: Model) -> dict[str, int]:
-        """The X-Spam headers may be another filter's, so they stay until ours take their place."""
+        """The X-Spam fields may be another filter's, so they stay until ours take their place."""
         if model.summary.is_trained() and not self.settings.milter.observe:
-            return transaction.forged
-        return {name: count for name, count in transaction.forged.items() if name == HEADER}
+            return transaction.verdict_fields
+        return {name: count for name, count in transaction.verdict_fields.items() if name == HEADER}
 
     def _reported_label(self, transaction: Transaction) -> Label | None:
         learner = self.settings.learner
@@ -85,12 +113,20 @@ class Filter:
         labels = [label for label, address in addresses.items() if address and address.lower() in recipients]
         return labels[0] if len(labels) == 1 else None
 
+    def _hand_over_report(
+        self, transaction: Transaction, model: Model, label: Label, fields: Fields, body: bytes
+    ) -> Answer:
+        wrapper = b"".join([*(b"%s: %s\n" % field for field in fields), b"\n", body])
+        try:
+            spool_report(self._spool, Report(transaction.login, label, wrapper))
+        except OSError as error:
+            return self.failure(transaction, model, f"can't spool a report: {describe(error)}")
+        return Answer("unscored", f"{label} report", removed=self._forged(transaction, model))
+
     def _act(self, answer: Answer, result: Result, message: Message) -> None:
-        actions, is_spam = self.settings.actions, result.verdict == "spam"
+        actions = self.settings.actions
         answer.action = result.action
-        if is_spam:
-            answer.added.append((SPAM_FLAG, "YES"))
-        answer.added.append((SPAM_STATUS, f"{'Yes' if is_spam else 'No'}, score={result.score:.1f}"))
+        answer.added += spam_fields(result.verdict == "spam", result.score, self._threshold)
         if result.action == "reject":
             answer.refusal = "550", "5.7.1", actions.reject_text
         elif result.action == "quarantine":
@@ -102,7 +138,7 @@ class Filter:
 def _note(result: Result, message: Message) -> str:
     note = f"probability={result.probability:.4f} score={result.score:.2f} client={message.envelope.client}"
     note += f" category={result.category}" if result.category else ""
-    return f"{note} from=<{message.sender}>" + (f" because {result.because()}" if result.because() else "")
+    return f"{note} from=<{message.sender}>" + (f" because {because}" if (because := result.because()) else "")
 
 
 def _tagged_subject(message: Message, tag: str) -> str:

@@ -8,6 +8,7 @@ import os
 import socket
 import stat
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -17,15 +18,19 @@ import milter
 from hamwise.errors import HamwiseError
 from hamwise.log import log
 from hamwise.milter.address import Address
+from hamwise.milter.resources import connection_limit
 from hamwise.milter.transaction import Answer, Transaction
 
 _ACTIONS = milter.ADDHDRS | milter.CHGHDRS | milter.QUARANTINE
 # HELO and unknown commands are declined because pymilter raises on any byte in them that isn't UTF-8.
-_DECLINED = milter.P_NOHELO | milter.P_NOUNKNOWN | milter.P_NOEOH
-_UNANSWERED = milter.P_NR_CONN | milter.P_NR_MAIL | milter.P_NR_RCPT | milter.P_NR_HDR | milter.P_NR_BODY
+_DECLINED = milter.P_NOHELO | milter.P_NOUNKNOWN
+# The end of the header can't be declined: libmilter would then never answer a message that has no field.
+_UNANSWERED = milter.P_NR_CONN | milter.P_NR_MAIL | milter.P_NR_RCPT | milter.P_NR_HDR | milter.P_NR_EOH
+_UNANSWERED |= milter.P_NR_BODY
 _NO_REPLY: int = milter.NOREPLY
 _CONTINUE: int = milter.CONTINUE
-_BACKLOG = 1024
+_BACKLOG = 4096
+COMPLAINT_SECONDS = 60
 
 
 def _macro(context: Any, name: str) -> str:
@@ -40,12 +45,14 @@ class Server:
 
     def __init__(self, address: Address) -> None:
         self.in_flight: set[Any] = set()  # connections that are in the middle of a message
+        self._connections: set[Any] = set()
+        self._limit, self._next_complaint = connection_limit(), 0.0
         self._address = address
         # Over TCP, Postfix holds a message back until the envelope is acknowledged, which takes 40 ms unless
         # something is answered. libmilter answers DATA by itself.
         self._steps = _DECLINED | _UNANSWERED | (milter.P_NODATA if address.family == socket.AF_UNIX else 0)
         self._answer: Callable[[Transaction], Answer]
-        for step in ("connect", "envfrom", "envrcpt", "header", "body", "eom", "abort", "close"):
+        for step in ("connect", "envfrom", "envrcpt", "header", "eoh", "body", "eom", "abort", "close"):
             getattr(milter, f"set_{step}_callback")(getattr(self, f"_on_{step}"))
         # Under any other policy, an exception in an unanswered step leaves the end of the message unanswered too.
         milter.set_exception_policy(milter.CONTINUE)
@@ -105,12 +112,21 @@ class Server:
             os.dup2(unknown.fileno(), self._descriptor)
 
     def _on_negotiate(self, context: Any, options: list[int]) -> int:
+        if len(self._connections) >= self._limit:
+            if time.monotonic() > self._next_complaint:
+                self._next_complaint = time.monotonic() + COMPLAINT_SECONDS
+                log(f"a worker is at its limit of {self._limit} connections, and turns more away; add workers")
+            return int(milter.REJECT)  # libmilter hangs up, and the MTA's default action applies
+        self._connections.add(context)
         options[:] = options[0] & _ACTIONS, options[1] & self._steps, 0, 0
         context.setpriv(Transaction("", ""))
         return _CONTINUE
 
     def _on_connect(self, context: Any, host: str, family: int, address: Any) -> int:
-        context.setpriv(Transaction(address[0] if isinstance(address, tuple) else "", host))
+        client, port = address[:2] if isinstance(address, tuple) else ("unknown", 0)
+        # This is how both MTAs present mail from the sendmail command.
+        is_command = host == "localhost" and not port and client in ("127.0.0.1", "::1", "unknown")
+        context.setpriv(Transaction("" if is_command else client, host))
         return _NO_REPLY
 
     def _on_envfrom(self, context: Any, sender: bytes, *_: bytes) -> int:
@@ -120,11 +136,16 @@ class Server:
         return _NO_REPLY
 
     def _on_envrcpt(self, context: Any, recipient: bytes, *_: bytes) -> int:
-        context.getpriv().recipients.append(recipient.decode(errors="replace"))
+        transaction = context.getpriv()
+        transaction.recipients.append(recipient.decode(errors="replace"))
+        transaction.mailers.append(_macro(context, "{rcpt_mailer}"))
         return _NO_REPLY
 
     def _on_header(self, context: Any, name: str, value: bytes) -> int:
         context.getpriv().add_field(name, value)
+        return _NO_REPLY
+
+    def _on_eoh(self, context: Any) -> int:
         return _NO_REPLY
 
     def _on_body(self, context: Any, chunk: bytes) -> int:
@@ -150,6 +171,7 @@ class Server:
 
     def _on_close(self, context: Any) -> int:
         self.in_flight.discard(context)
+        self._connections.discard(context)
         return _CONTINUE
 
 

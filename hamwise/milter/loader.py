@@ -13,7 +13,7 @@ from hamwise.policy.lists import Lists
 from hamwise.settings import Settings
 from hamwise.storage.database import Database, StorageError
 from hamwise.storage.heartbeats import Heartbeat, latest_heartbeat
-from hamwise.storage.lists import StoredLists
+from hamwise.storage.lists import StoredLists, lists_in
 from hamwise.storage.models import Models
 from hamwise.storage.store import Store
 from hamwise.training.trainer import Trainer
@@ -53,14 +53,14 @@ class ModelLoader:
         self.model, self.lists = Model(Summary()), Lists()
         self.problem = ""
         self._lists_revision = ""
-        self._copy: Database | None = None
+        # Of what a server holds, so that the milter can start while it is away.
+        self._copy_path = self.store.cache / "model.db" if settings.database else None
         # Only so that a new site's first mail is signed. The learner does the same, and this account may not.
         with suppress(HamwiseError, OSError), _deadline():
             if not self.store.models.database.exists():
                 Trainer(self.store).create()
         self.store.close()
-        if settings.database:
-            self._copy = Database("model", self.store.cache / "model.db", TIMEOUT)
+        self._copies = [Database(group, self._copy_path, TIMEOUT) for group in ("model", "lists") if self._copy_path]
 
     def poll(self) -> list[Model | Lists]:
         """Gives whatever has changed."""
@@ -71,9 +71,9 @@ class ModelLoader:
                 self._fetch()
         except Exception as error:
             problem = describe(error)
-            if self._copy and not self.model.generation:
+            if self._copies and not self.model.generation:
                 with suppress(HamwiseError, OSError):
-                    self._load(self._copy)
+                    self._load_copy()
         if problem != self.problem:
             keeping = "; scoring goes on from the last model" if self.model.generation else ""
             log(problem + keeping if problem else "the store can be read again")
@@ -88,23 +88,28 @@ class ModelLoader:
         if not database.exists():
             if self.model.generation:
                 raise StorageError(f"{database.name} is gone; run `hamwise rebuild`, or `hamwise restore`")
-        elif self._copy is None or self._copy.path is None:
-            self._load(database)
+        elif self._copy_path is None:
+            self._load(self.store.models, self.store.lists)
         else:
             try:
                 self.store.cache.mkdir(0o770, parents=True, exist_ok=True)
-                self._copy.prepare(0o640)
-                self.store.models.copy_to(Models(self._copy))
-                self._load(self._copy)
+                for copy in self._copies:
+                    copy.prepare()
+                self.store.models.copy_to(Models(self._copies[0]))
+                self.store.lists.copy_index_to(self._copies[1])
+                self._load_copy()
             except (StorageError, OSError):
                 # If the server can be read, the fault is the copy's: go on without it, and start it afresh.
-                self._load(database)
-                self._copy.path.unlink(missing_ok=True)
+                self._load(self.store.models, self.store.lists)
+                self._copy_path.unlink(missing_ok=True)
                 raise
 
-    def _load(self, database: Database) -> None:
-        self.model = Models(database).load(self.model, _shared_model)
-        stored = StoredLists(database)
+    def _load_copy(self) -> None:
+        model, lists = self._copies
+        self._load(Models(model), lists_in(lists, model))
+
+    def _load(self, models: Models, stored: StoredLists) -> None:
+        self.model = models.load(self.model, _shared_model)
         if (revision := stored.revision()) != self._lists_revision:
             lists = stored.load()
             self.lists = Lists(lists.held, shared_zeros(lists.bloom.shape, lists.bloom.dtype), lists.kinds)

@@ -16,12 +16,14 @@ from typing import NoReturn
 
 from hamwise.errors import HamwiseError, describe
 from hamwise.log import log
+from hamwise.message.domains import public_suffixes
 from hamwise.message.normalise import chinese_tools
 from hamwise.milter.address import Address
 from hamwise.milter.counters import Counters
 from hamwise.milter.filtering import Filter
 from hamwise.milter.libmilter import Server
 from hamwise.milter.loader import ModelLoader
+from hamwise.milter.resources import return_freed_memory
 from hamwise.milter.sharing import send
 from hamwise.milter.worker import Trouble, Worker
 from hamwise.notify import notify_ready
@@ -32,8 +34,8 @@ STUCK_SECONDS = 120  # without a beat, after which a worker is replaced
 
 
 @dataclass
-class _Post:
-    """A worker's place, which its replacement takes over."""
+class _Slot:
+    """A worker's core and counters, which its replacement takes over."""
 
     core: int
     counters: Counters = field(default_factory=Counters)
@@ -56,23 +58,26 @@ class Supervisor:
         self._loader = ModelLoader(settings)
         self._filter = Filter(settings, self._loader.store.spool)
         cores = sorted(os.sched_getaffinity(0))
-        self._posts = [_Post(cores[number % len(cores)]) for number in range(settings.milter.workers or len(cores))]
+        self._slots = [_Slot(cores[number % len(cores)]) for number in range(settings.milter.workers or len(cores))]
         self._loader.poll()
+        # Loaded before the workers are forked, so that they share the memory.
         chinese_tools()
+        public_suffixes()
+        return_freed_memory()
         self._monitor = None
         if settings.milter.metrics:
             from hamwise.milter.metrics import Monitor
 
-            self._monitor = Monitor(settings.milter.metrics, self._loader, [post.counters for post in self._posts])
+            self._monitor = Monitor(settings.milter.metrics, self._loader, [slot.counters for slot in self._slots])
         self._server = Server(self._address)
 
     def run(self) -> None:
         gc.freeze()  # or the workers' collectors would copy every shared page
         try:
-            for post in self._posts:
-                self._start(post)
+            for slot in self._slots:
+                self._start(slot)
             summary = self._loader.model.summary
-            log(f"listening on {self._address}: {len(self._posts)} workers, {summary.spam} spam, {summary.ham} ham")
+            log(f"listening on {self._address}: {len(self._slots)} workers, {summary.spam} spam, {summary.ham} ham")
             notify_ready()
             while not set(self._signals) - {signal.SIGHUP}:
                 if self._signals:
@@ -80,7 +85,7 @@ class Supervisor:
                     self._reload()
                 trouble = self._trouble()
                 if (changed := self._loader.poll()) or trouble != self._trouble():
-                    self._tell(self._posts, [*changed, self._trouble()])
+                    self._tell(self._slots, [*changed, self._trouble()])
                 del changed
                 self._replace_dead()
                 if select.select([self._monitor] if self._monitor else [], [], [], POLL_SECONDS)[0] and self._monitor:
@@ -91,50 +96,50 @@ class Supervisor:
     def _trouble(self) -> Trouble:
         return Trouble("" if self._loader.model.generation else self._loader.problem)
 
-    def _tell(self, posts: list[_Post], news: list[object]) -> None:
-        deaf = send([post.channel for post in posts if post.channel], news)
-        for post in posts:
-            if post.channel in deaf:
-                os.kill(post.pid, signal.SIGKILL)
+    def _tell(self, slots: list[_Slot], news: list[object]) -> None:
+        blocked = send([slot.channel for slot in slots if slot.channel], news)
+        for slot in slots:
+            if slot.channel in blocked:
+                os.kill(slot.pid, signal.SIGKILL)
 
-    def _start(self, post: _Post) -> None:
-        post.channel, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        post.channel.setblocking(False)
-        post.counters.beat()
-        post.pid = os.fork()
-        if not post.pid:
-            self._become_worker(post, theirs)
+    def _start(self, slot: _Slot) -> None:
+        slot.channel, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        slot.channel.setblocking(False)
+        slot.counters.beat()
+        slot.pid = os.fork()
+        if not slot.pid:
+            self._become_worker(slot, theirs)
         theirs.close()
-        self._tell([post], [self._filter, self._loader.model, self._loader.lists, self._trouble()])
+        self._tell([slot], [self._filter, self._loader.model, self._loader.lists, self._trouble()])
 
-    def _become_worker(self, post: _Post, channel: socket.socket) -> NoReturn:
+    def _become_worker(self, slot: _Slot, channel: socket.socket) -> NoReturn:
         try:
             self._close_channels()
             if self._monitor:
                 self._monitor.server_close()
-            self._loader.store.models.database.engine.dispose(close=False)
+            self._loader.store.close(is_inherited=True)
             self._loader.model.tables.clear()  # the worker maps its own, and must be able to let go of them
             del self._loader.lists
             # On one core, libmilter's threads don't pass the GIL between caches. That halves the CPU time.
             with suppress(OSError):
-                os.sched_setaffinity(0, {post.core})
+                os.sched_setaffinity(0, {slot.core})
                 # And a thread that wakes only to wait for the GIL doesn't interrupt the one that holds it.
                 os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-            Worker(self._server, channel, post.counters).run()
+            Worker(self._server, channel, slot.counters).run()
         except BaseException as error:
             log(f"a worker failed: {describe(error)}")
         finally:
             os._exit(0)  # a clean stop of libmilter would unlink the socket that the others still serve
 
     def _replace_dead(self) -> None:
-        for post in self._posts:
-            if time.monotonic() - post.counters["last beat"] > STUCK_SECONDS:
-                os.kill(post.pid, signal.SIGKILL)
-            ended, status = os.waitpid(post.pid, os.WNOHANG)
-            if ended and post.channel:
-                post.channel.close()
-                self._start(post)
-                log(f"worker {ended} ended with status {os.waitstatus_to_exitcode(status)}; {post.pid} replaces it")
+        for slot in self._slots:
+            if time.monotonic() - slot.counters["last beat"] > STUCK_SECONDS:
+                os.kill(slot.pid, signal.SIGKILL)
+            ended, status = os.waitpid(slot.pid, os.WNOHANG)
+            if ended and slot.channel:
+                slot.channel.close()
+                self._start(slot)
+                log(f"worker {ended} ended with status {os.waitstatus_to_exitcode(status)}; {slot.pid} replaces it")
                 if self._monitor:
                     self._monitor.replaced_workers += 1
 
@@ -148,13 +153,13 @@ class Supervisor:
         except (HamwiseError, OSError) as error:
             log(f"keeping the old settings: {describe(error)}")
             return
-        self._tell(self._posts, [self._filter])
+        self._tell(self._slots, [self._filter])
         log("settings reloaded")
 
     def _close_channels(self) -> None:
-        for post in self._posts:
-            if post.channel:
-                post.channel.close()
+        for slot in self._slots:
+            if slot.channel:
+                slot.channel.close()
 
     def _stop(self) -> None:
         self._server.stop_listening()
@@ -162,8 +167,8 @@ class Supervisor:
             with suppress(OSError):
                 os.unlink(self._address.target)
         self._close_channels()
-        for post in self._posts:
-            if post.pid:
+        for slot in self._slots:
+            if slot.pid:
                 with suppress(ChildProcessError):
-                    os.waitpid(post.pid, 0)
+                    os.waitpid(slot.pid, 0)
         log("stopped")

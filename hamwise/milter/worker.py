@@ -53,7 +53,7 @@ class Worker:
             signal.signal(ignored, signal.SIG_IGN)
         gc.set_threshold(20_000)  # a message leaves no cycles behind
         self._take(receive(self._channel))
-        self._stored_lists = Store(self._filter.settings, CONFIRM_TIMEOUT).lists
+        self._store = Store(self._filter.settings, CONFIRM_TIMEOUT)
         threading.Thread(target=self._work, daemon=True).start()
         serving = self._server.start(self._answer)
         while serving.is_alive() and not self._is_stopping:
@@ -96,7 +96,7 @@ class Worker:
                     self._trouble = item.cause
 
     def _is_blocked(self, key: Key) -> bool:
-        return self._stored_lists.is_blocked(key)
+        return self._store.lists.is_blocked(key)
 
     def _confirm(self, is_blocked: Callable[[Key], bool], key: Key) -> bool:
         try:

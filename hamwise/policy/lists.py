@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
+from hamwise.message.domains import ascii_host
 from hamwise.message.entities import Entity, find_entities, find_urls, host_of
 from hamwise.message.envelope import Envelope
 from hamwise.message.excerpt import MAX_EXCERPTED_LINKS, Excerpt
@@ -43,13 +44,6 @@ class Entry(NamedTuple):
 
 
 Key = tuple[str, str, str]  # user, kind, value
-
-
-def ascii_host(host: str) -> str:
-    try:
-        return host if host.isascii() else host.encode("idna").decode()
-    except UnicodeError:
-        return host
 
 
 def key_hash(key: Key) -> int:

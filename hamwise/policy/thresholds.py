@@ -26,7 +26,7 @@ class Thresholds:
     def judge(self, summary: Summary, score: float, category: str) -> Reason:
         if not summary.is_trained():
             return _UNTRAINED
-        if score < self._spam + 4 * max(0.0, math.log((summary.spam + 1) / (summary.ham + 1))) / (summary.ham + 5):
+        if score < self._spam:
             return _UNSURE if score > self._unsure else _HAM
         if category in self._category_actions:
             return Reason("score", f"spam of the category {category}", "spam", self._category_actions[category])

@@ -11,16 +11,17 @@ from hamwise.errors import HamwiseError
 from hamwise.storage import schema
 from hamwise.storage.bookkeeping import Skip
 from hamwise.storage.database import Database, NewerSchema, StorageError
+from hamwise.storage.lists import lists_in
 from hamwise.storage.store import Store
 
 ROWS_AT_ONCE = 2000
-_TABLES = {"ledger": schema.LEDGER.sorted_tables, "model": [schema.list_entries]}
+_TABLES = {"ledger": schema.LEDGER.sorted_tables, "lists": [schema.list_entries]}
 
 
 def _copy(source: Database, target: Database) -> None:
     """Replace the target's rows, all or none, with the source's as they stood at one moment."""
     with source.reading() as reading, target.writing() as writing:
-        for table in _TABLES[source.group]:
+        for table in _TABLES[target.group]:
             writing.execute(table.delete())
             query = table.select().order_by(*table.primary_key).execution_options(yield_per=ROWS_AT_ONCE)
             for rows in reading.execute(query).partitions():
@@ -39,9 +40,9 @@ def back_up(store: Store, path: Path) -> None:
         raise HamwiseError(f"{path} exists and is no Hamwise backup; choose another name")
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".hamwise-") as scratch:
         partial = Path(scratch, path.name)
-        for source in store.ledger.database, store.models.database:
-            target = Database(source.group, partial)
-            target.prepare(0o600)
+        for group, source in zip(_TABLES, (store.ledger.database, store.lists.database), strict=True):
+            target = Database(group, partial)
+            target.prepare()
             if source.exists():
                 _copy(source, target)
             target.engine.dispose()
@@ -50,7 +51,8 @@ def back_up(store: Store, path: Path) -> None:
 
 def _is_backup(path: Path) -> bool:
     try:
-        return path.is_file() and all(Database(group, path).version() for group in _TABLES)
+        ledger, lists, model = (Database(group, path) for group in (*_TABLES, "model"))
+        return path.is_file() and ledger.exists() and lists_in(lists, model).database.exists()
     except NewerSchema:
         raise
     except StorageError:
@@ -70,14 +72,14 @@ def restore(store: Store, path: Path, replace: bool) -> None:
         copy = Path(shutil.copyfile(path, Path(scratch, path.name)))
         sources = [Database(group, copy) for group in _TABLES]
         for source in sources:
-            source.prepare(0o600)
+            source.prepare()
         with sources[0].writing() as connection:
             if connection.exec_driver_sql("PRAGMA quick_check").scalar() != "ok":
                 raise HamwiseError(f"{path} is damaged; use an earlier backup")
             # Above both counts, so that no model built before this passes as exact.
             edits = schema.ledger_head.c.edits + store.ledger.head().edits + 1
             connection.execute(sql.update(schema.ledger_head).values(edits=edits))
-        for source, target in zip(sources, (store.ledger.database, store.models.database), strict=True):
+        for source, target in zip(sources, (store.ledger.database, store.lists.database), strict=True):
             _copy(source, target)
             source.engine.dispose()
         store.lists.reindex()

@@ -33,7 +33,8 @@ _REMEDIES = {
 }
 _DAMAGE_REMEDIES = {
     "ledger": "move it away and run `hamwise restore`, or choose another --state",
-    "model": "move it away and run `hamwise rebuild`, or `hamwise restore` to get the lists back too",
+    "model": "move it away and run `hamwise rebuild`",
+    "lists": "move it away, and import the lists again or run `hamwise restore --replace`",
 }
 
 Item = TypeVar("Item")
@@ -71,6 +72,7 @@ class Database:
     def __init__(self, group: str, place: Path | str, timeout: float = TIMEOUT) -> None:
         self.group = group
         self.path = place if isinstance(place, Path) else None
+        self._mode = 0o600 if group == "ledger" else 0o640
         self._is_ready = False
         self._held: set[str] = set()
         self.engine = self._sqlite(place, timeout) if isinstance(place, Path) else _postgresql(place, timeout)
@@ -79,11 +81,11 @@ class Database:
         atexit.register(self.engine.dispose)  # the last connection to close folds SQLite's log into the file
 
     def _sqlite(self, path: Path, timeout: float) -> sql.Engine:
-        # Without a pool, readers of the model notice when its file is replaced or gone.
+        # Without a pool, the milter notices when a file is replaced or gone.
         engine = sql.create_engine(
             sql.URL.create("sqlite", database=path.absolute().as_uri(), query={"mode": "rw", "uri": "true"}),
             connect_args={"timeout": timeout, "isolation_level": None},
-            poolclass=sql.NullPool if self.group == "model" else None,
+            poolclass=sql.NullPool if self.group != "ledger" else None,
         )
 
         @sql.event.listens_for(engine, "connect")
@@ -158,15 +160,11 @@ class Database:
         return version
 
     def exists(self) -> bool:
-        """Whether there is anything to read. Changes nothing."""
+        """Whether there is anything to read. Changes nothing: every released schema can be read as it is."""
         if self.path and not self.path.exists():
             self._is_ready = False
         elif not self._is_ready:
-            with self.reading() as connection:
-                version = self._version(connection)
-            if version is not None and version < schema.SCHEMA_VERSION:
-                raise StorageError(f"{self.name} is from an older Hamwise; run `hamwise rebuild` to upgrade it")
-            self._is_ready = version is not None
+            self._is_ready = self.version() is not None
         return self._is_ready
 
     def version(self) -> int | None:
@@ -175,26 +173,31 @@ class Database:
         with self.reading() as connection:
             return self._version(connection)
 
-    def prepare(self, mode: int) -> None:
-        """Create or upgrade the tables."""
+    def prepare(self, lists: "Database | None" = None) -> None:
+        """Create or upgrade the tables. `lists` is where the lists belong, if that is a file apart from this one."""
         if self.version() != schema.SCHEMA_VERSION:
-            if self.path:
-                create_like_folder(self.path, mode)
-            with self.writing() as connection:
-                if not self.path:
-                    connection.execute(sql.select(sql.func.pg_advisory_xact_lock(crc32(b"hamwise schema"))))
-                self._upgrade(connection)
+            with self._upgrading(lists):
+                pass
         self._is_ready = True
 
-    def _upgrade(self, connection: sql.Connection) -> None:
-        version = self._version(connection)
-        if version is None:
-            schema.versions.create(connection, checkfirst=True)
-            schema.GROUPS[self.group].create_all(connection)
-        for step in range(version or schema.SCHEMA_VERSION, schema.SCHEMA_VERSION):
-            if migrate := schema.MIGRATIONS[self.group].get(step):
-                migrate(connection)
-        self.upsert(connection, schema.versions, [(self.group, schema.SCHEMA_VERSION)])
+    @contextmanager
+    def _upgrading(self, lists: "Database | None" = None) -> Iterator[sql.Connection]:
+        """One transaction, in which the tables are up to date."""
+        if self.path:
+            create_like_folder(self.path, self._mode)
+        with self.writing() as connection:
+            if not self.path:
+                connection.execute(sql.select(sql.func.pg_advisory_xact_lock(crc32(b"hamwise schema"))))
+            version = self._version(connection)
+            if version is None:
+                schema.versions.create(connection, checkfirst=True)
+                schema.GROUPS[self.group].create_all(connection)
+            elif version < schema.SCHEMA_VERSION:
+                from hamwise.storage.migrations import migrate  # Alembic takes 0.1 s to import
+
+                migrate(connection, self.group, version, new_lists=lists._upgrading if lists else None)
+            self.upsert(connection, schema.versions, [(self.group, schema.SCHEMA_VERSION)])
+            yield connection
 
     def pragma(self, statement: str) -> None:
         if self.path:

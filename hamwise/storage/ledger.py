@@ -14,9 +14,9 @@ import sqlalchemy as sql
 
 from hamwise.classifier.model import Label
 from hamwise.storage.database import Database, chunks
-from hamwise.storage.lesson import HINTS, Lesson
+from hamwise.storage.lesson import HINTS, UNWATCHED, Lesson
 from hamwise.storage.schema import excerpts, ledger_head, lessons
-from hamwise.users import names_of
+from hamwise.users import GLOBAL
 
 _COLUMNS = [column.key for column in lessons.columns]
 _row_of = attrgetter(*_COLUMNS)
@@ -33,7 +33,7 @@ class Selection:
     """Lessons or skips that meet every condition given."""
 
     identities: Sequence[bytes] | None = None
-    user: str | None = None
+    user_names: Sequence[str] | None = None
     sender: str | None = None  # an address, or @domain
     since: int | None = None
     until: int | None = None
@@ -41,8 +41,8 @@ class Selection:
     def conditions(self, table: sql.Table) -> Iterator[sql.ColumnElement[bool]]:
         """Alternatives, because a database takes only so many values at once."""
         met: list[sql.ColumnElement[bool]] = []
-        if self.user is not None:
-            met.append(table.c.user.in_(names_of(self.user)))
+        if self.user_names is not None:
+            met.append(table.c.user.in_(self.user_names))
         if self.sender is not None:
             is_domain = self.sender.startswith("@")
             column = table.c.sender
@@ -138,6 +138,13 @@ class Ledger:
         )
         with self.database.reading() as connection:
             return {name: count for name, count in connection.execute(query) if name}
+
+    def users(self) -> dict[str, bool]:
+        """Each user who has a lesson, and whether any came from a mailbox."""
+        query = sql.select(lessons.c.user, lessons.c.cause).where(lessons.c.user != GLOBAL).distinct()
+        with self.database.reading() as connection:
+            rows = connection.execute(query).all()
+        return {user: False for user, _ in rows} | {user: True for user, cause in rows if cause not in UNWATCHED}
 
     def hint_count(self, user: str, label: Label, since: int) -> int:
         met = lessons.c.user == user, lessons.c.label == label, lessons.c.cause.in_(HINTS), lessons.c.time >= since

@@ -7,9 +7,11 @@ import msgspec
 from hamwise.classifier.model import Label
 from hamwise.users import GLOBAL
 
-Cause = Literal["command", "moved", "marked", "reported", "found", "answered", "kept"]
+Cause = Literal["command", "moved", "marked", "reported", "found", "filed", "answered", "kept"]
 # Nobody meant these as a statement about the mail. They never overrule a correction, and they expire first.
-HINTS: tuple[Cause, ...] = ("found", "answered", "kept")
+HINTS: tuple[Cause, ...] = ("found", "filed", "answered", "kept")
+
+UNWATCHED: tuple[Cause, ...] = ("command", "reported")  # these come from no mailbox
 
 
 class Lesson(msgspec.Struct, kw_only=True):

@@ -56,6 +56,11 @@ class StoredLists:
         entries = {entry[:3]: entry for entry in held.entries}
         return Lists(entries, np.frombuffer(row.bloom, np.uint8), held.kinds, self.is_blocked)
 
+    def copy_index_to(self, copy: Database) -> None:
+        if self.revision() != StoredLists(copy).revision():
+            with self.database.reading() as source, copy.writing() as target:
+                copy.upsert(target, list_index, [tuple(row) for row in source.execute(list_index.select())])
+
     def is_blocked(self, key: Key) -> bool:
         with self.database.engine.connect() as connection:
             return bool(connection.scalar(_CONFIRM, _parameters(key)) == "block")
@@ -131,3 +136,8 @@ class StoredLists:
         row = 1, secrets.token_hex(8), msgspec.msgpack.encode(_Held(held, index.kinds)), index.bloom.tobytes()
         with self.database.writing() as connection:
             self.database.upsert(connection, list_index, [row])
+
+
+def lists_in(own: Database, model: Database) -> StoredLists:
+    """Until a database of schema version 1 is upgraded, its lists are among the model's tables."""
+    return StoredLists(model if not own.exists() and model.version() == 1 else own)

@@ -15,7 +15,7 @@ from xxhash import xxh3_64_hexdigest
 
 from hamwise.classifier.model import READABLE_VERSIONS, Model, Summary
 from hamwise.storage.database import Database, StorageError
-from hamwise.storage.schema import list_index, model_head, token_pages
+from hamwise.storage.schema import model_head, token_pages
 
 MIN_ADDED_BYTES = 4 << 20  # before a new generation is worth writing
 
@@ -100,15 +100,13 @@ class Models:
         model.mark_stored(generation, revision)
 
     def copy_to(self, copy: "Models") -> None:
-        """Bring a local copy of the model and the lists' index up to date."""
-        marks = sql.select(model_head.c.generation, model_head.c.revision), sql.select(list_index.c.revision)
+        """Bring a local copy up to date."""
+        mark = sql.select(model_head.c.generation, model_head.c.revision)
         with self.database.reading() as source, copy.database.writing() as target:
-            (theirs, their_lists), (ours, our_lists) = ([c.execute(q).first() for q in marks] for c in (source, target))
+            theirs, ours = source.execute(mark).first(), target.execute(mark).first()
             if theirs != ours:
                 since = ours.revision if ours and theirs and ours.generation == theirs.generation else 0
                 target.execute(token_pages.delete().where(token_pages.c.revision > since))
                 for page in _pages_after(source, since):
                     copy.database.upsert(target, token_pages, [tuple(page)])
-            for table, differs in (model_head, theirs != ours), (list_index, their_lists != our_lists):
-                if differs:
-                    copy.database.upsert(target, table, [tuple(row) for row in source.execute(table.select())])
+                copy.database.upsert(target, model_head, [tuple(row) for row in source.execute(model_head.select())])

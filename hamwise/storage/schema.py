@@ -1,13 +1,11 @@
-"""The tables. On SQLite the two groups are two files, so that the milter can be denied the one that holds mail."""
+"""The tables. On SQLite each group is a file: the milter is denied the ledger, and the model can be thrown away."""
 
-from collections.abc import Callable
 from typing import Any
 
 from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
-    Connection,
     Double,
     Integer,
     LargeBinary,
@@ -17,9 +15,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.types import TypeEngine
 
-SCHEMA_VERSION = 1
-# For each group, by the version that it upgrades from. All that are due run in one transaction.
-MIGRATIONS: dict[str, dict[int, Callable[[Connection], None]]] = {"ledger": {}, "model": {}}
+SCHEMA_VERSION = 2  # the last revision in migrations/versions
 
 _ID = BigInteger().with_variant(Integer, "sqlite")  # only INTEGER becomes SQLite's row id
 
@@ -127,9 +123,13 @@ token_pages = Table(
     _required("rows", LargeBinary),
 )
 
+learners = Table("learners", MODEL, _key("host", Text), _required("report", LargeBinary))  # their heartbeats
+
+LISTS = MetaData()
+
 list_entries = Table(
     "list_entries",
-    MODEL,
+    LISTS,
     _key("user", Text),
     _key("kind", Text),
     _key("value", Text),
@@ -141,13 +141,11 @@ list_entries = Table(
 # What the milter loads in place of the entries.
 list_index = Table(
     "list_index",
-    MODEL,
+    LISTS,
     _key("id"),
     _required("revision", Text),
     _required("held", LargeBinary),
     _required("bloom", LargeBinary),
 )
 
-learners = Table("learners", MODEL, _key("host", Text), _required("report", LargeBinary))
-
-GROUPS = {"ledger": LEDGER, "model": MODEL}
+GROUPS = {"ledger": LEDGER, "model": MODEL, "lists": LISTS}

@@ -1,12 +1,15 @@
 """A site's storage: its folder and its databases."""
 
+from contextlib import suppress
+
 from hamwise.message.context import ParseContext
 from hamwise.settings import Settings
 from hamwise.storage.bookkeeping import Bookkeeping
 from hamwise.storage.database import TIMEOUT, Database, StorageError, create_like_folder
 from hamwise.storage.ledger import Ledger
-from hamwise.storage.lists import StoredLists
+from hamwise.storage.lists import StoredLists, lists_in
 from hamwise.storage.models import Models
+from hamwise.users import Roster
 
 
 class Store:
@@ -20,17 +23,23 @@ class Store:
         private = Database("ledger", settings.database or self.folder / "ledger.db", timeout)
         public = Database("model", settings.database or self.folder / "model.db", timeout)
         self.ledger, self.bookkeeping = Ledger(private), Bookkeeping(private)
-        self.models, self.lists = Models(public), StoredLists(public)
+        self.models = Models(public)
+        self._lists = Database("lists", settings.database or self.folder / "lists.db", timeout)
+
+    @property
+    def lists(self) -> StoredLists:
+        return lists_in(self._lists, self.models.database)
 
     def create(self) -> bool:
         """Make or upgrade whatever is missing or old. Gives whether the ledger or the model was missing."""
         private, public = self.ledger.database, self.models.database
-        versions = private.version(), public.version()  # either may refuse, before the other is touched
+        *versions, _ = [it.version() for it in (private, public, self._lists)]  # any may refuse, before one is touched
         self.folder.mkdir(0o750, parents=True, exist_ok=True)
         create_like_folder(self.spool, 0o2730, is_folder=True)
         create_like_folder(self.cache, 0o2770, is_folder=True)
-        private.prepare(0o600)
-        public.prepare(0o640)
+        private.prepare()
+        public.prepare(self._lists if self._lists.path else None)
+        self._lists.prepare()
         if is_new := None in versions or not self.ledger.head().secret:
             with private.lock("ledger"):
                 private.pragma("journal_mode = WAL")
@@ -43,9 +52,19 @@ class Store:
             remedy = "run `hamwise restore` or, to start afresh, remove the model too"
             raise StorageError(f"{self.ledger.database.name} is gone; {remedy}")
 
-    def close(self) -> None:
-        self.ledger.database.engine.dispose()
-        self.models.database.engine.dispose()
+    def close(self, is_inherited: bool = False) -> None:
+        """A forked process only lets go of the connections that it inherited, as its parent still uses them."""
+        for database in self.ledger.database, self.models.database, self._lists:
+            database.engine.dispose(close=not is_inherited)
+
+    def roster(self) -> Roster:
+        """From the ledger too, where this account may read it, because the model may be behind or damaged."""
+        roster: dict[str, bool] = {}
+        with suppress(StorageError):
+            roster |= self.ledger.users() if self.ledger.database.exists() else {}
+        with suppress(StorageError):
+            roster |= {user: has or roster.get(user, False) for user, has in self.models.summary().roster.items()}
+        return roster
 
     def parse_context(self) -> ParseContext:
         return self.settings.parse_context(self.ledger.head().secret)

@@ -10,9 +10,10 @@ from hamwise.classifier.model import Model
 from hamwise.classifier.tokens import Tokens, tokenize
 from hamwise.message.excerpt import Excerpt
 from hamwise.policy.corrections import correction_keys
-from hamwise.storage.lesson import Lesson
+from hamwise.storage.lesson import UNWATCHED, Lesson
 from hamwise.training.order import Runs
 from hamwise.training.trust import Trust
+from hamwise.users import GLOBAL
 
 
 class Prepared(msgspec.Struct):
@@ -49,6 +50,8 @@ class Replay:
         """Gives the score that the message had before."""
         model, summary, is_spam = self.model, self.model.summary, lesson.label == "spam"
         summary.position = max(summary.position, lesson.id)
+        if lesson.user != GLOBAL and not summary.roster.get(lesson.user):
+            summary.roster[lesson.user] = lesson.cause not in UNWATCHED
         model.indexes["corrections"].update(dict.fromkeys(prepared.corrections, lesson.id if is_spam else -lesson.id))
         prediction = model.predict(prepared.tokens)
         if not lesson.trains_model:

@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 
 from hamwise.classifier.model import MODEL_VERSION, Model, Summary
@@ -32,6 +32,7 @@ class Trainer:
     def __init__(self, store: Store) -> None:
         self.store, self._ledger = store, store.ledger
         self.lock_seconds: float = LOCK_SECONDS
+        self.mailbox_owners: set[str] = set()  # that the learner has found; they go into the model's roster
         self._model: Model | None = None
 
     def create(self) -> "Trainer":
@@ -128,10 +129,19 @@ class Trainer:
         if point and model.summary.position:
             return self._finish(self._blank(self._ledger.head()))
         self._teach(replay, lessons, point)
-        if lessons or not model.generation:
+        roster = model.summary.roster
+        owners = self.mailbox_owners if model.generation else self.mailbox_owners | self._stored_owners()
+        newcomers = {owner: True for owner in owners if not roster.get(owner)}
+        roster |= newcomers
+        if lessons or newcomers or not model.generation:
             replay.pack_state()
             self.store.models.save(model)
         return model
+
+    def _stored_owners(self) -> set[str]:
+        with suppress(UnreadableModel):
+            return {user for user, has_mailbox in self.store.models.summary().roster.items() if has_mailbox}
+        return set()
 
     def _teach(self, replay: Replay, lessons: Sequence[Lesson], mixing_point: int) -> None:
         ordered = [*interleave(lessons[:mixing_point]), *lessons[mixing_point:]]

@@ -121,6 +121,11 @@ class Dovecot(Server):
         self._stop_signal = signal.SIGKILL
         super().__exit__(*exception)
 
+    def reconfigure(self, settings):
+        with self.config_file.open("a") as config:
+            config.write(settings)
+        self.restart()
+
     def doveadm(self, *arguments, input=b""):
         """Run doveadm on this instance and return its output."""
         return run("doveadm", "-c", self.config_file, *arguments, input=input, **self._options)

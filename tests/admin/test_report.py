@@ -7,7 +7,11 @@ import subprocess
 import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
+import pytest
+
 from testbed import made_up
+
+pytestmark = pytest.mark.system
 
 HOSTILE = [
     "<script>document.title='owned'</script>",

@@ -2,12 +2,19 @@ import gzip
 import os
 import pty
 import subprocess
+import sys
 from datetime import date, timedelta
 
 import pytest
 from sklearn.metrics import roc_auc_score
 
+import hamwise
+from hamwise.message.excerpt import Excerpt
+from hamwise.policy.lists import Lists
+from hamwise.scan import Scanner
+from hamwise.training.replay import Replay, prepare
 from testbed import made_up
+from testbed.lessons import lesson, read
 
 SPAM, HAM = made_up.spam(100), made_up.ham(100)
 
@@ -92,6 +99,7 @@ def test_senders_text_reaches_the_terminal_as_text(trained):
     assert len((trained.run("classify", folder) + trained.run("history", "--limit", 1)).splitlines()) == 2
 
 
+@pytest.mark.slow
 def test_history_and_forget_select_by_user_sender_date_and_message(trained):
     before = trained.scores([SPAM, HAM])
     for number, user in enumerate(["ann", "ann", "bob", "bob"]):
@@ -179,3 +187,34 @@ def test_the_milter_never_imports_scikit_learn(site):
     modules = subprocess.run([site.command()[0], "-c", script], capture_output=True, text=True).stdout.split()
     assert "numpy" in modules
     assert not {"sklearn", "scipy", "hamwise.evaluation"} & set(modules)
+
+
+def test_evaluate_counts_the_verdicts_that_the_milter_gives_and_each_follows_from_its_probability(site):
+    labels = ["ham", *["spam"] * 12, "ham", "spam"]
+    folder = site.files(getattr(made_up, label)(seed) for seed, label in enumerate(labels))
+    (folder / "index").write_text("".join(f"{label} {number:05}.eml\n" for number, label in enumerate(labels)))
+    site.configure('[[rules]]\nname = "prize"\npattern = "prize|大奖"\nscore = 0.7')
+    trainer, scanner, tagged = site.trainer(), Scanner(site.store().settings), 0
+    replay = Replay(trainer.catch_up())
+    for label, file in zip(labels, sorted(folder.iterdir()), strict=False):
+        result = scanner.scan(replay.model, Lists(), read(file.read_bytes()))
+        assert (result.verdict == "spam") == (result.probability >= 0.96)
+        tagged += label == result.verdict == "spam"
+        replay.learn(one := lesson(file.read_bytes(), label), prepare(one, Excerpt.unpack(one.excerpt)))
+    assert 0 < tagged < 13
+    assert site.json("evaluate", folder / "index")[0]["spam_tagged"] == pytest.approx(100 * tagged / 13)
+
+
+def test_it_prints_its_version(site):
+    assert site.run("--version") == f"hamwise {hamwise.__version__}\n"
+
+
+def test_without_its_extra_compare_names_what_to_install_and_the_other_commands_work(trained):
+    trained.learn("spam", [SPAM], "--category", "fraud")
+    script = "import sys; sys.modules.update(sklearn=None, scipy=None); from hamwise.cli.main import main; main()"
+
+    def run(*words):
+        return subprocess.run([sys.executable, "-c", script, *trained.command(*words)[3:]], capture_output=True)
+
+    assert b"pip install '.[compare]'" in run("compare").stderr
+    assert [run(*it).returncode for it in (["categories"], ["report", trained.folder / "page"])] == [0, 0]

@@ -7,8 +7,7 @@ import pytest
 from msgspec import inspect
 
 from hamwise.errors import HamwiseError
-from hamwise.settings import Settings, UserSettings, load_settings
-from hamwise.users import Users
+from hamwise.settings import Settings, load_settings
 
 ROOT = Path(__file__).parents[2]
 
@@ -76,15 +75,3 @@ def test_every_example_in_the_manual_is_valid(tmp_path):
     assert len(examples) > 3
     for text in [*examples, (ROOT / "deploy/hamwise.toml").read_text()]:
         assert load(tmp_path, text) != Settings()
-
-
-def test_aliases_expand_as_the_mta_expands_them(tmp_path):
-    (tmp_path / "map").write_text(
-        'team: ann, bob@example.net, "|/bin/log", /var/log/team  # all\nann: \\ann,\n# left\n\n  team\n'
-        "@old.example @example.org\n@catch.example carl@example.org\n"
-    )
-    users = Users(UserSettings(aliases=[str(tmp_path / "map")]))
-    assert users.behind("<Team+x@example.org>") == ["ann@example.org", "bob@example.net"]
-    assert users.behind("dora@old.example") == ["dora@example.org"]
-    assert users.behind("anyone@catch.example") == ["carl@example.org"]
-    assert users.name("Ann") == "ann"

@@ -18,6 +18,8 @@ from hamwise.settings import load_settings
 from testbed import made_up
 from testbed.site import Site
 
+pytestmark = pytest.mark.slow
+
 QUICK = "--methods", "hamwise,multinomial", "--features", "100"
 TOPICS = {
     "ham": "meeting draft lunch notes review budget thursday minutes",

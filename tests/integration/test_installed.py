@@ -37,15 +37,6 @@ def copy_of_checkout(folder):
     return folder
 
 
-class InstalledSite(Site):
-    def __init__(self, folder, program):
-        self._program = program
-        super().__init__(folder)
-
-    def command(self, *arguments):
-        return ["env", "-C", "/", str(self._program), "--config", str(self.config), *map(str, arguments)]
-
-
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_it_runs_its_main_job_when_installed_outside_the_checkout(tmp_path, source):
     checkout, venv = copy_of_checkout(tmp_path / "checkout"), tmp_path / "venv"
@@ -63,7 +54,7 @@ def test_it_runs_its_main_job_when_installed_outside_the_checkout(tmp_path, sour
     run(venv / "bin/python", *pip[1:], "install", "--no-deps", "--no-build-isolation", "--ignore-installed", target)
     shutil.rmtree(checkout)
 
-    site = InstalledSite(tmp_path / "site", venv / "bin/hamwise").train()
+    site = Site(tmp_path / "site", program=["env", "-C", "/", str(venv / "bin/hamwise")]).train()
     with site.serve() as milter:
         assert [milter.verdict(raw) for raw in (made_up.spam(100), made_up.ham(100))] == ["spam", "ham"]
     files = [Path(line) for line in site.run("deploy").splitlines()]
@@ -76,6 +67,7 @@ def test_systemd_accepts_the_units_and_rates_them_as_hardened(tmp_path):
         (tmp_path / name).write_text(
             shipped(name, {"/usr/local/bin/hamwise": Path(sys.executable).with_name("hamwise")})
         )
+        assert "SyslogFacility=mail" in (tmp_path / name).read_text()
     units = sorted(tmp_path.iterdir())
     done = subprocess.run(["systemd-analyze", "verify", *units], capture_output=True, text=True)
     assert (done.returncode, [line for line in done.stderr.splitlines() if "hamwise" in line]) == (0, [])

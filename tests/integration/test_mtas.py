@@ -56,7 +56,7 @@ def test_the_signature_survives_what_the_mta_does_afterwards(trained, server):
     assert trained.store().ledger.after(0)[-1].arrival_score is not None
 
 
-def test_quarantine_subject_tags_and_local_mail_on_a_chrooted_unix_socket(trained):
+def test_quarantine_and_subject_tags_on_a_chrooted_unix_socket(trained):
     trained.configure('actions.quarantine = 0.97\n[[rules]]\nname = "a"\npattern = "zzz"\naction = "tag_subject"')
     with Postfix(Postfix.UNIX_SOCKET) as postfix, trained.serve(postfix.milter_socket) as milter:
         assert postfix.send(SPAM).code == 250
@@ -64,8 +64,6 @@ def test_quarantine_subject_tags_and_local_mail_on_a_chrooted_unix_socket(traine
         assert f"{held.name}: verdict=spam action=quarantine" in milter.log()
         assert headers_of(deliver(postfix, made_up.mail("zzz", "Hello")))["Subject"] == "[SPAM] Hello"
         assert "X-Hamwise" not in headers_of(deliver(postfix, SPAM, login="alice"))
-        postfix.submit(HAM, recipients=["bob@example.org"])
-        assert "verdict=ham" in headers_of(wait_until(lambda: postfix.delivered("bob"))[0])["X-Hamwise"]
 
 
 def test_a_dkim_signature_still_verifies(trained):
@@ -124,3 +122,72 @@ def test_a_miss_is_caught_and_a_false_positive_passes_after_one_move(trained, so
             wait_until(lambda: milter.verdict(made_up.loud_newsletter(9), **origin) == "ham")
             arrives(made_up.loud_newsletter(2), "INBOX")
     assert (trained.status()["spam"], trained.status()["ham"]) == (41, 41)
+
+
+@pytest.mark.parametrize(("server", "socket"), [(Postfix, None), (Postfix, Postfix.UNIX_SOCKET), (Sendmail, None)])
+@pytest.mark.parametrize("raw", [b"\nNo field at all.\n", b""])
+def test_a_message_with_no_header_field_gets_a_verdict_at_once(trained, server, socket, raw):
+    options = {"milter_content_timeout": "5s"} if server is Postfix else {}
+    with server(socket or f"inet:{free_port()}@127.0.0.1", **options) as mta, trained.serve(mta.milter_socket):
+        assert b"X-Hamwise: verdict=" in deliver(mta, raw).read_bytes()
+
+
+def test_our_own_mail_leaves_untouched_and_what_is_brought_in_is_scanned(trained):
+    trained.configure("actions.reject = 0.97")
+    outside = b"Received: from a (unknown [203.0.113.5]) by relay.example.org\n"
+    fetched = b"Received: from pop.example.net [192.0.2.9] by mx.example.org with POP3 (fetchmail-6.4.37)\n" + outside
+    both = ["alice@example.org", "friend@example.net"]
+    listen = f"inet:{free_port()}@127.0.0.1"
+    with Postfix(listen, mynetworks="127.0.0.0/8 10.0.0.0/8") as postfix, trained.serve(listen) as milter:
+        for client in ("10.0.0.5", "crm.internal.example.org"), None:
+            assert b"X-Hamwise" not in deliver(postfix, SPAM, client=client, recipients=both).read_bytes()
+        postfix.submit(SPAM, recipients=["root@example.org"])
+        assert b"X-Spam" not in wait_until(lambda: postfix.delivered("root"))[0].read_bytes()
+        assert postfix.send(outside + SPAM, client="10.0.0.5", recipients=both).code == 550
+        assert postfix.send(fetched + SPAM).code == 550
+        assert postfix.send(SPAM, client="10.0.0.5").code == 550  # it may be NAT, and the mail is for a mailbox here
+
+        trained.configure('actions.reject = 0.97\n[site]\nnetworks = ["10.0.0.0/8"]\ngateways = ["192.0.2.25"]')
+        milter.reload()
+        assert b"X-Hamwise" not in deliver(postfix, SPAM, client="10.0.0.5").read_bytes()
+        relayed = deliver(postfix, outside + HAM, client="192.0.2.25")
+        assert header_of(headers_of(relayed)["X-Hamwise"])["client"] == "203.0.113.5"
+
+
+def test_mail_that_a_content_filter_returns_keeps_its_first_verdict_and_the_filters_own_flag(trained):
+    listen = f"inet:{free_port()}@127.0.0.1"
+    with Postfix(listen) as postfix, trained.serve(listen):
+        first = deliver(postfix, HAM, client="203.0.113.5")
+        returned = b"X-Spam-Flag: YES\n" + first.read_bytes().replace(b"Delivered-To", b"X-Was")
+        second = headers_of(deliver(postfix, returned))
+        assert (second.get_all("X-Hamwise"), second["X-Spam-Flag"]) == ([headers_of(first)["X-Hamwise"]], "YES")
+        for raw, client in (returned, "203.0.113.9"), (returned.partition(b"\n\n")[0] + b"\n\nOther text.\n", None):
+            replayed = headers_of(deliver(postfix, raw, client=client))
+            assert [it != second["X-Hamwise"] for it in replayed.get_all("X-Hamwise")] == [True]
+
+
+SPAMTEST = r"""
+plugin {
+  sieve_before = %s
+  sieve_extensions = +spamtest +spamtestplus
+  sieve_spamtest_status_type = score
+  sieve_spamtest_status_header = X-Spam-Status: [[:alnum:]]+, score=(-?[[:digit:]]+\.[[:digit:]])
+  sieve_spamtest_max_header = X-Spam-Status: .* required=([[:digit:]]+\.[[:digit:]])
+}
+"""
+RULES = """require ["spamtestplus", "fileinto", "relational", "comparator-i;ascii-numeric"];
+if allof (spamtest :percent :value "ge" :comparator "i;ascii-numeric" "100", header :contains "X-Spam-Level" "*****",
+          header :value "ge" :comparator "i;ascii-numeric" "X-Spam-Score" "5") { fileinto "Junk"; }
+"""
+
+
+def test_sieves_spamtest_and_rules_written_for_spamassassin_follow_the_verdict_and_cannot_be_forged(trained):
+    listen, forged = f"inet:{free_port()}@127.0.0.1", b"X-Spam-Level: *********\nx-spam-score: 9\n"
+    trained.run("lists", "add", "block", "203.0.113.66")
+    with Dovecot(["alice"]) as dovecot, Postfix(listen, dovecot.lmtp_port) as postfix, trained.serve(listen):
+        (dovecot.folder / "rules.sieve").write_text(RULES)
+        dovecot.reconfigure(SPAMTEST % (dovecot.folder / "rules.sieve"))
+        deliver(postfix, b"X-Spam-Score: -9\n" + SPAM, lambda: dovecot.delivered("alice", "Junk"))
+        deliver(postfix, HAM, lambda: dovecot.delivered("alice", "Junk"), client="203.0.113.66")
+        good = headers_of(deliver(postfix, forged + HAM, lambda: dovecot.delivered("alice")))
+    assert ("X-Spam-Level" in good, len(good.get_all("X-Spam-Score"))) == (False, 1)

@@ -15,7 +15,7 @@ import zstandard
 from hamwise.learner import snapshot
 from hamwise.learner.learner import Learner
 from hamwise.mailboxes import maildir
-from hamwise.mailboxes.maildir import find_maildirs
+from hamwise.mailboxes.discovery import find_maildirs
 from hamwise.mailboxes.roles import role_of
 from hamwise.settings import LearnerSettings
 from testbed import made_up
@@ -249,6 +249,7 @@ def test_back_and_forth_equals_one_lesson_with_the_last_label(alice, scanned):
     assert alice.site.scores(probes) == once
 
 
+@pytest.mark.slow
 def test_a_learner_killed_mid_batch_learns_each_move_once(alice):
     rng = random.Random(1)
     for seed in range(100, 1300):
@@ -328,6 +329,7 @@ def test_a_file_renamed_during_the_scan_is_learned_at_the_next(alice, scanned, m
     assert alice.sync() == [("spam", "moved")]
 
 
+@pytest.mark.system
 def test_planted_links_fifos_and_huge_files_are_never_followed(alice, trained):
     secret = trained.maildir("outside").put(made_up.spam(100))
     elsewhere = (trained.folder / "mail/outside").rename(trained.folder / "outside") / "Maildir"
@@ -459,6 +461,7 @@ def test_junking_one_issue_covers_a_list_unless_anyone_can_post_to_it(trained, p
     assert (trained.classify([headers + made_up.ham(100)], "--user", "alice")[0]["verdict"] == "spam") == follows
 
 
+@pytest.mark.slow
 def test_the_daemon_finds_new_users_and_folders_rebuilds_and_reloads(trained, scanned):
     with trained.watch("--maildir", trained.maildirs) as learner:
         carol = trained.maildir("carol")
@@ -476,6 +479,7 @@ def test_the_daemon_finds_new_users_and_folders_rebuilds_and_reloads(trained, sc
     assert "keeping the old settings" in learner.log()
 
 
+@pytest.mark.system
 def test_running_out_of_watches_falls_back_to_rescans_and_says_so(trained, scanned):
     trained.configure("learner.rescan_seconds = 0.3")
     box = trained.maildir("alice")
@@ -505,6 +509,10 @@ def test_running_out_of_watches_falls_back_to_rescans_and_says_so(trained, scann
         ("*/*", "alice/Maildir", "alice"),
         ("*", "alice@example.org", "alice@example.org"),
         ("alice/Maildir", "alice/Maildir", "alice"),
+        ("*/*/Maildir", "example.org/mail/Maildir", "mail@example.org"),
+        ("*/*/*/*/*/Maildir", "example.org/a/n/n/ann-lee-2024.01.02.03.04.05/Maildir", "ann-lee@example.org"),
+        ("{domain}/?/{user}_*/Maildir", "example.org/a/ann_lee_17/Maildir", "ann_lee@example.org"),
+        ("{user}/{domain}", "ann.lee/example.org", "ann.lee@example.org"),
     ],
 )
 def test_the_wildcards_name_the_user(tmp_path, pattern, path, user):

@@ -13,8 +13,11 @@ from testbed.harness import Harness
 from testbed.servers import wait_until
 from testbed.site import header_of
 
+pytestmark = pytest.mark.slow
+
 SPAM, HAM = made_up.spam(100), made_up.ham(100)
-FORGED = b"x-hamwise: verdict=ham\nX-Spam-Flag: NO\nX-HAMWISE: a\nx-spam-status: No\nX-SPAM-FLAG: NO\n"
+FORGED = b"x-hamwise: verdict=ham\nX-Spam-Flag: NO\nX-HAMWISE: a\nx-spam-status: No\n"
+FORGED += b"X-Spam-Level: \nX-Spam-Score: -9\nX-SPAM-FLAG: NO\n"
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 
 
@@ -29,11 +32,11 @@ def play(connection, steps, mail):
 def test_by_default_headers_are_added_and_nothing_else_happens(trained):
     with trained.serve() as milter:
         spam, ham = milter.ask(SPAM), milter.ask(HAM)
-    assert (spam.action, spam.quarantine, spam.fields[:-3]) == ("accept", "", as_postfix_holds(SPAM).fields)
+    assert (spam.action, spam.quarantine, spam.fields[:-5]) == ("accept", "", as_postfix_holds(SPAM).fields)
     assert re.match(r"verdict=spam; probability=0\.9\d{3}; score=\d\.\d{4}; ", spam.added["X-Hamwise"])
     assert spam.added["X-Spam-Flag"] == "YES"
-    assert re.fullmatch(r"Yes, score=\d\.\d", spam.added["X-Spam-Status"])
-    assert ham.added.keys() == {"X-Hamwise", "X-Spam-Status"}
+    assert re.fullmatch(r"Yes, score=\d\.\d required=1\.8", spam.added["X-Spam-Status"])
+    assert ham.added.keys() == {"X-Hamwise", "X-Spam-Status", "X-Spam-Score"}
     assert re.findall(r"TESTMAIL: verdict=(\w+)", milter.log()) == ["spam", "ham"]
 
 
@@ -150,7 +153,7 @@ def test_nothing_carries_over_on_one_connection(trained):
             connection.abort()
             ham = as_postfix_holds(HAM)
             result = play(connection, message_steps(ham, b"sender@example.net", [b"alice@example.org"]), ham)
-            assert (header_of(result)["score"], len(result.fields)) == (alone, len(as_postfix_holds(HAM).fields) + 2)
+            assert (header_of(result)["score"], len(result.fields)) == (alone, len(as_postfix_holds(HAM).fields) + 3)
 
 
 def test_the_mildest_verdict_holds_in_any_order_and_no_recipient_shows(trained):

@@ -25,6 +25,8 @@ from testbed import made_up
 from testbed.servers import PostgreSQL, free_port, wait_until
 from testbed.site import Site, header_of
 
+pytestmark = pytest.mark.slow
+
 SPAM = made_up.spam(100)
 
 
@@ -153,7 +155,7 @@ def test_a_fault_in_scoring_accepts_the_mail_and_names_the_cause(tmp_path):
     model.tables.clear()
     worker = Worker(None, None, None)
     worker._take([Filter(Settings(), tmp_path), model, Lists()])
-    answer = worker._score(Transaction("", ""))
+    answer = worker._score(Transaction("192.0.2.1", ""))
     assert (answer.outcome, answer.refusal, answer.note) == ("error", None, "KeyError: 'tokens'")
 
 
@@ -175,6 +177,7 @@ def test_metrics_count_verdicts_latency_lessons_and_the_learners_state(trained):
     assert found["hamwise_errors_total",] == found["hamwise_learner_errors_total",] == 0
 
 
+@pytest.mark.system
 def test_hosts_share_one_model_on_postgresql_and_ride_out_its_absence(tmp_path):
     with PostgreSQL() as server:
         url = server.new_database()

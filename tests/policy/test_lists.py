@@ -91,3 +91,18 @@ def test_a_bad_line_stops_an_import_before_anything_is_stored(site):
     (site.folder / "list").write_text("a.example\nb.example\nnot one\n")
     assert "line 3" in site.error("lists", "import", "block", site.folder / "list")
     assert site.run("lists", "show") == ""
+
+
+def test_a_trailing_dot_or_an_international_domain_does_not_slip_past_a_block(trained):
+    trained.run(
+        "lists", "add", "block", "pest@example.com", "straße.example", "win@例子.example", "xn--bcher-kva.example"
+    )
+    blocked = [
+        "pest@example.com.",
+        "a@straße.example",
+        "a@xn--strae-oqa.example",
+        "WIN@例子.example",
+        "a@Bücher.example",
+    ]
+    results = trained.classify(made_up.mail(sender=sender) for sender in [*blocked, "a@strasse.example"])
+    assert [bool(it["reason"]) for it in results] == [True] * len(blocked) + [False]

@@ -15,7 +15,7 @@ def files_of(site):
     return {path.name: path.read_bytes() for path in site.state.glob("*.db")}
 
 
-@pytest.mark.parametrize("name", ["ledger.db", "model.db"])
+@pytest.mark.parametrize("name", ["ledger.db", "model.db", "lists.db"])
 def test_a_foreign_database_is_refused_untouched(site, name):
     site.state.mkdir()
     with closing(sqlite3.connect(site.state / name)) as other:
@@ -36,8 +36,9 @@ def test_a_foreign_postgresql_database_is_refused_without_showing_the_password(t
 
 
 @pytest.mark.parametrize("damage", [slice(0, 5000), slice(-30_000, -29_990)])
-def test_a_corrupt_model_is_named_and_the_ledger_rebuilds_it(trained, damage):
+def test_a_corrupt_model_is_named_and_the_ledger_rebuilds_it_with_the_lists_kept(trained, damage):
     mail = [made_up.spam(100), made_up.ham(100)]
+    trained.run("lists", "add", "block", "pest.example")
     before, data = trained.scores(mail), bytearray((trained.state / "model.db").read_bytes())
     data[damage] = b"\xaa" * len(data[damage])
     (trained.state / "model.db").write_bytes(data)
@@ -46,6 +47,7 @@ def test_a_corrupt_model_is_named_and_the_ledger_rebuilds_it(trained, damage):
     (trained.state / "model.db").unlink()
     trained.run("rebuild")
     assert trained.scores(mail) == before
+    assert "pest.example" in trained.run("lists", "show")
 
 
 def test_a_corrupt_ledger_is_named_and_left_alone_while_scoring_goes_on(trained):
@@ -69,6 +71,7 @@ def in_own_mounts(script):
 
 
 @pytest.mark.parametrize("room", [40, 300])
+@pytest.mark.system
 def test_a_full_disk_is_named_and_loses_nothing(trained, room):
     learn = shlex.join(trained.command("learn", "ham", trained.files(map(made_up.ham, range(100, 700)))))
     state, kept = trained.state, trained.folder / "kept"
@@ -87,6 +90,7 @@ def test_a_full_disk_is_named_and_loses_nothing(trained, room):
     assert (trained.status()["spam"], trained.status()["ham"]) == (40, 640)
 
 
+@pytest.mark.system
 def test_a_read_only_state_folder_is_named_and_still_scores(trained):
     mail = trained.files([made_up.spam(100)])
     learn, classify = (shlex.join(trained.command(*words, mail)) for words in (["learn", "spam"], ["classify"]))

@@ -5,7 +5,6 @@ import subprocess
 import time
 
 import pytest
-import sqlalchemy as sql
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -46,6 +45,7 @@ _batches = st.lists(
 
 @settings(max_examples=12)
 @given(batches=_batches, label=st.sampled_from(["spam", "ham"]), place=st.integers(0, 4))
+@pytest.mark.slow
 def test_learning_and_then_forgetting_equals_never_having_learned(new_trainer, batches, label, place):
     plain, detoured = new_trainer(), new_trainer()
     extra = made_up.sly_spam(1)
@@ -116,7 +116,7 @@ def test_one_users_flood_of_wrong_labels_does_no_harm_and_can_be_undone(new_trai
     before = stored(trainer)
     trainer.learn([lesson(made_up.ham(seed), "spam", "careless") for seed in range(100, 600)])
     assert errors(trainer) == (0, 0)
-    assert trainer.forget(Selection(user="careless")) == 500
+    assert trainer.forget(Selection(user_names=["careless"])) == 500
     assert stored(trainer) == before
 
 
@@ -159,6 +159,7 @@ def test_lessons_that_reached_only_the_ledger_are_caught_up(new_trainer):
     assert stored(interrupted) == stored(whole)
 
 
+@pytest.mark.slow
 def test_after_kills_at_random_moments_each_lesson_is_held_once_and_the_table_equals_a_rebuild(new_site):
     site, rng = new_site(), random.Random(1)
     for round_ in range(5):
@@ -177,6 +178,7 @@ def test_after_kills_at_random_moments_each_lesson_is_held_once_and_the_table_eq
     assert stored(trainer) == before
 
 
+@pytest.mark.slow
 def test_two_writers_cannot_learn_a_message_twice(new_site):
     site = new_site()
     folder = site.files(map(made_up.spam, range(300)))
@@ -187,19 +189,11 @@ def test_two_writers_cannot_learn_a_message_twice(new_site):
     assert site.store().models.summary().spam == 300
 
 
-def test_a_newer_database_is_refused_and_an_older_one_is_migrated(new_site, monkeypatch):
+def test_a_newer_database_is_refused(new_site, monkeypatch):
     site = new_site()
-    site.trainer().learn(alternating(range(3)))
-    before = stored(site.trainer())
-    monkeypatch.setattr(schema, "SCHEMA_VERSION", 2)
-    change = sql.text("ALTER TABLE lessons ADD COLUMN remark TEXT")
-    monkeypatch.setitem(schema.MIGRATIONS, "ledger", {1: lambda connection: connection.execute(change)})
-    with pytest.raises(HamwiseError, match="older Hamwise; run `hamwise rebuild`"):
-        site.store().models.load()
+    monkeypatch.setattr(schema, "SCHEMA_VERSION", schema.SCHEMA_VERSION + 1)
     trainer = site.trainer()
-    with trainer.store.ledger.database.reading() as connection:
-        assert connection.scalar(sql.text("SELECT count(*) FROM lessons WHERE remark IS NULL")) == 6
-    assert stored(trainer) == before
+    trainer.learn(alternating(range(3)))
     assert "newer Hamwise" in site.error("learn", "ham", site.files([made_up.ham(9)]))
     assert trainer.store.ledger.counts() == {"spam": 3, "ham": 3}
 

@@ -1,0 +1,31 @@
+"""Domain names: their one spelling, and who owns them."""
+
+from contextlib import suppress
+from functools import cache, lru_cache
+from typing import Any
+
+
+@cache
+def public_suffixes() -> Any:
+    """The list loads on first use, which spares the commands that never ask 25 ms."""
+    from publicsuffixlist import PublicSuffixList
+
+    return PublicSuffixList()
+
+
+@lru_cache(maxsize=4096)
+def registered_domain(host: str) -> str:
+    """By the Public Suffix List, its private part included: example.me.uk for a.example.me.uk."""
+    if not host or host.rpartition(".")[2].isdigit():
+        return host
+    return public_suffixes().privatesuffix(host) or host
+
+
+def ascii_host(host: str) -> str:
+    """As DNS has it (IDNA 2008), without a trailing dot. A name that isn't valid stays as it is."""
+    if not host.isascii():
+        import idna  # its tables take 10 ms
+
+        with suppress(UnicodeError):
+            host = idna.encode(host, uts46=True).decode()
+    return host.rstrip(".")
