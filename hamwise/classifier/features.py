@@ -8,6 +8,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import msgspec
 
+from hamwise.classifier.priors import prior_of
 from hamwise.message.entities import Entity, find_entities, host_of
 from hamwise.message.excerpt import Excerpt
 from hamwise.message.normalise import normalise, segment
@@ -114,6 +115,7 @@ WORD_FAMILIES: tuple[Family[list[bytes]], ...] = (
     Family("TEXT_WORDS", Part.TEXT, 1.0, lambda it: _words(it.text)),
     Family("TEXT_WORDS", Part.FIRST, 0.3, lambda it: _words(it.first)),
     Family("TEXT_WORDS", Part.LAST, 0.3, lambda it: _words(it.last)),
+    Family("FINDINGS", Part.HEADER, 1.0, lambda it: [finding.encode() for finding in it.excerpt.envelope.findings]),
 )
 FAMILIES: tuple[Family[bytes] | Family[list[bytes]], ...] = (*GRAM_FAMILIES, *WORD_FAMILIES)
 
@@ -123,6 +125,7 @@ class Features(msgspec.Struct):
     words: list[list[bytes]]  # one for each of WORD_FAMILIES
     entities: list[Entity]
     text_length: int
+    prior: float  # see priors.py
 
     def words_of(self, name: str) -> list[bytes]:
         return next(words for family, words in zip(WORD_FAMILIES, self.words, strict=True) if family.name == name)
@@ -145,4 +148,5 @@ def extract_features(excerpt: Excerpt) -> Features:
         [family.extract(source) for family in WORD_FAMILIES],
         entities,
         excerpt.text_length,
+        prior_of(envelope.findings),
     )

@@ -105,6 +105,7 @@ def predict(table: Table, tokens: Tokens, spam: int, ham: int) -> Prediction:
             scales[family] = scale = _WEIGHTS[family] / math.sqrt(square + SMALL_FAMILY)
             means[_PARTS[family]] += scale * (mean + POLARITY_PRIOR * polarity / math.sqrt(size + 1))
             variances[_PARTS[family]] += scale * scale * (square - certainty)
+    means[HEADER] += tokens.prior
 
     mean, variance = means[HEADER] + means[BODY], variances[HEADER] + variances[BODY] + NOISE
     score, text_part = (mean + means[TEXT]) / math.sqrt(variance + variances[TEXT]), TEXT

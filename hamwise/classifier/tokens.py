@@ -26,6 +26,7 @@ _MULTIPLIER, _SHIFT = np.array(0x9E3779B1, np.uint32), np.array(32 - SLOT_BITS, 
 class Tokens(msgspec.Struct):
     keys: Keys  # sorted, without repeats
     text_length: int
+    prior: float
 
 
 def hash_features(features: Features) -> Keys:
@@ -46,4 +47,4 @@ def tokenize(features: Features) -> Tokens:
     is_new = np.empty(len(keys), np.bool_)
     is_new[0] = True
     np.not_equal(keys[1:], keys[:-1], out=is_new[1:])
-    return Tokens(keys.compress(is_new), features.text_length)
+    return Tokens(keys.compress(is_new), features.text_length, features.prior)

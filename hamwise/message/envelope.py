@@ -22,6 +22,7 @@ class Envelope(msgspec.Struct, array_like=True, frozen=True):
     host: str = ""  # the client's name, if DNS confirmed it both ways
     domain: str = ""  # of the envelope sender, whose local part often spells out the recipient
     authenticated: bool = False  # the site's own verifier vouches for the domain in From
+    findings: tuple[str, ...] = ()  # about the sender, such as "spf=pass"; a check that didn't run gives none
 
     def network(self) -> str:
         if ":" not in self.client:

@@ -124,6 +124,6 @@ def read_saved(raw: bytes, context: ParseContext) -> Message:
         domain = domain_of(message.values.get(b"return-path", b""))
         envelope = Envelope(domain=domain, authenticated=_is_verified(message, context))
     origin = find_origin(envelope.client, envelope.host, received, context)
-    message.envelope = Envelope(origin.client, origin.host, envelope.domain, envelope.authenticated)
+    message.envelope = msgspec.structs.replace(envelope, client=origin.client, host=origin.host)
     message.received = received[origin.depth :]
     return message
