@@ -59,7 +59,7 @@ class Stream:
 
     def untaught(self, places):
         model, rest = self.seeded(places)
-        return Scores.of((self.labels[n], model.predict(self.prepared[n].tokens).score) for n in rest)
+        return Scores.of((self.labels[n], model.score(self.prepared[n].tokens)) for n in rest)
 
     def with_feedback(self):
         """Half of the missed spam and half of the ham, a day late."""
@@ -67,7 +67,7 @@ class Stream:
         for number in rest:
             while waiting and waiting[0] <= number - DAY:
                 model.learn(scratch_lesson(self.labels[waiting[0]]), self.prepared[waiting.popleft()])
-            label, score = self.labels[number], model.predict(self.prepared[number].tokens).score
+            label, score = self.labels[number], model.score(self.prepared[number].tokens)
             results.append((label, score))
             if (label == "ham" or score < THRESHOLD) and rng.random() < 0.5:
                 waiting.append(number)
@@ -78,7 +78,7 @@ class Stream:
         model, rng, refused = Model(Summary()), random.Random(1), {"spam": 0, "ham": 0}
         while_on = {"spam": 0, "ham": 0}
         for label, prepared in zip(self.labels, self.prepared, strict=True):
-            score, least = model.predict(prepared.tokens).score, model.summary.ham_scores.threshold(one_in)
+            score, least = model.score(prepared.tokens), model.summary.ham_scores.threshold(one_in)
             while_on[label] += least < np.inf
             if score >= THRESHOLD and score > least and rng.random() >= SPARED_SHARE:
                 refused[label] += 1

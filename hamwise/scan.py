@@ -72,7 +72,7 @@ class Scanner:
     def conclude(self, model: Model, lists: Lists, examined: Examined, recipients: Sequence[str] = ()) -> Result:
         """The second half of `scan`."""
         rules = [rule for rule in examined.evidence.rules if rule.score]
-        score = model.predict(examined.tokens).score + sum([rule.score for rule in rules])
+        score = model.score(examined.tokens) + sum([rule.score for rule in rules])
         category = "" if examined.category_words is None else model.category(examined.category_words)
         case = Case(examined.evidence, score, category, model, lists)
         verdict, action, reasons = self._policy.decide(case, self._people(model, lists, recipients))

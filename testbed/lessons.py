@@ -46,7 +46,7 @@ def model_of(lessons, **summary):
 
 
 def score(model, raw):
-    return model.predict(tokenize(features(raw))).score
+    return model.score(tokenize(features(raw)))
 
 
 def contents(model):

@@ -25,6 +25,7 @@ from hamwise.milter.filtering import Filter
 from hamwise.storage.heartbeats import latest_heartbeat
 from hamwise.storage.ledger import Selection
 from hamwise.storage.store import Store
+from hamwise.training.quality import quality_problems, recent_quality, suspect_users
 
 MAX_CHECKED_MAILBOXES = 200
 TEST_MAIL = b"From: doctor@example.org\nTo: postmaster@example.org\nSubject: A test\n\nDoes this get a verdict?\n"
@@ -73,6 +74,7 @@ class Doctor:
             ("milter", self._check_milter),
             ("MTA", self._check_mta),
             ("learner", self._check_learner),
+            ("learning", self._check_learning),
             ("mailboxes", self._check_mailboxes),
         ):
             try:
@@ -100,8 +102,10 @@ class Doctor:
         if summary.secret != store.ledger.head().secret:
             raise HamwiseError("the model does not follow from the ledger; run `hamwise rebuild`")
         if not summary.is_trained():
-            raise _Note(f"{summary.spam} spam and {summary.ham} ham; no mail is tagged until there is some of each")
-        return f"{summary.spam} spam and {summary.ham} ham in {store.ledger.database.name}"
+            raise _Note(
+                f"{summary.spam:.0f} spam and {summary.ham:.0f} ham; no mail is tagged until there is some of each"
+            )
+        return f"{summary.spam:.0f} spam and {summary.ham:.0f} ham in {store.ledger.database.name}"
 
     def _check_access(self) -> str:
         store = self._store
@@ -180,6 +184,14 @@ class Doctor:
         if UNFILED in recent and FILED not in recent:
             raise _Note("tagged mail stays in the Inbox; have Dovecot deliver it, as docs/installing.md shows")
         return f"it reported to this database {time.time() - heartbeat.time:.0f} s ago"
+
+    def _check_learning(self) -> str:
+        if not self._store.ledger.database.exists():
+            raise _Note("nothing has been learned yet")
+        quality = recent_quality(self._store, time.time())
+        if problems := suspect_users(self._store.models.summary(), time.time()) + quality_problems(quality):
+            raise HamwiseError(". ".join(problems))
+        return f"of {quality.junk} recent messages in Junk, users moved {quality.missed} in and {quality.rescued} out"
 
     def _check_mailboxes(self) -> str:
         if not self._has_sources():

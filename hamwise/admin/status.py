@@ -12,8 +12,9 @@ from hamwise.errors import HamwiseError, describe
 from hamwise.milter.address import Address
 from hamwise.milter.client import Connection
 from hamwise.policy.budget import ham_needed, rejection_threshold
-from hamwise.storage.heartbeats import SILENT_SECONDS, Heartbeat, latest_heartbeat
+from hamwise.storage.heartbeats import SILENT_SECONDS, Heartbeat, Quality, latest_heartbeat
 from hamwise.storage.store import Store
+from hamwise.training.quality import quality_problems, recent_quality, suspect_users
 
 
 class Status(msgspec.Struct):
@@ -26,6 +27,7 @@ class Status(msgspec.Struct):
     milter: str = ""
     learner: str = ""
     rejection: str = ""
+    quality: Quality | None = None
     ham_needed: int | None = None  # before rejection by budget begins
 
 
@@ -71,6 +73,9 @@ def status_of(store: Store) -> Status:
     status.categories = dict(sorted(zip(summary.category_names, summary.category_sizes, strict=True)))
     status.learner = f"reported {time.time() - heartbeat.time:.0f} s ago" if heartbeat else "has never reported"
     status.problems = learner_problems(heartbeat)
+    if counts:
+        status.quality = recent_quality(store, time.time())
+        status.problems += quality_problems(status.quality) + suspect_users(summary, time.time())
     status.health = "ailing" if status.problems else "ok"
     if missing := [label for label in LABELS if not counts.get(label)]:
         status.health = "untrained"

@@ -15,12 +15,14 @@ from hamwise.message.excerpt import Excerpt
 # For each family of 4-grams: the stretches that a person would point at, and how to introduce them.
 _WORD = rb"[^\s!\"#%&()*+,/:;<=>?@\[\\\]^`{|}~]+"
 _STRETCHES = {
+    "CLIENT": (rb".+", "client: "),
     "ROUTE": (rb".+", "received: "),
     "HEADER": (rb".+", ""),
     "SUBJECT": (_WORD, "subject: "),
     "TAGS": (rb"<[^<]*", "markup: "),
     "LINKS": (rb"\S+", "link: "),
 }
+_WORD_PREFIXES = {"SUBJECT_WORDS": "subject: ", "OWNERS": "sender: ", "LINK_OWNERS": "link to: "}
 
 
 def _readable(text: bytes, prefix: str) -> str:
@@ -40,7 +42,7 @@ def _labels(features: Features) -> Iterator[str]:
         yield from labels
     for word_family, family_words in zip(WORD_FAMILIES, features.words, strict=True):
         for word in family_words:
-            yield _readable(word, "subject: " if word_family.name == "SUBJECT_WORDS" else "")
+            yield _readable(word, _WORD_PREFIXES.get(word_family.name, ""))
 
 
 def strongest_evidence(model: Model, excerpt: Excerpt, most: int = 10) -> dict[str, list[tuple[str, float]]]:

@@ -1,7 +1,7 @@
 """What the classifier sees of an excerpt: families of features, each with its weight, in one table."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from enum import IntEnum
 from functools import lru_cache
 from typing import Generic, NamedTuple, TypeVar
@@ -9,6 +9,8 @@ from typing import Generic, NamedTuple, TypeVar
 import msgspec
 
 from hamwise.classifier.priors import prior_of
+from hamwise.classifier.relations import link_relations, sender_relations
+from hamwise.message.domains import registered_domain
 from hamwise.message.entities import Entity, find_entities, host_of
 from hamwise.message.excerpt import Excerpt
 from hamwise.message.normalise import normalise, segment
@@ -24,23 +26,29 @@ Extracted = TypeVar("Extracted", bytes, list[bytes])
 
 
 class Part(IntEnum):
-    """Of a message. A long text's first and last lines are also scored alone, so padding at one end drowns nothing."""
+    """Of a message. The classifier also scores some combinations of them alone: see posterior.py."""
 
-    HEADER = 0
-    BODY = 1  # apart from its text
-    TEXT = 2
-    FIRST = 3
-    LAST = 4
+    SENDER = 0
+    LINKS = 1
+    ROUTE = 2  # the Received fields that it brought
+    SUBJECT = 3
+    BODY = 4  # apart from its text and links
+    TEXT = 5
+    FIRST = 6  # these three are stretches of a long text
+    MIDDLE = 7
+    LAST = 8
 
 
 class Source(msgspec.Struct):
     """An excerpt, with the normalised forms that several families share."""
 
     excerpt: Excerpt
-    route: bytes
+    plain: str
+    link_owners: list[str]  # the registered domain of each link
     subject: bytes
     text: bytes
-    first: bytes  # empty, like `last`, for a short text
+    first: bytes  # empty, like the next two, for a short text
+    middle: bytes
     last: bytes
     entities: list[Entity]
 
@@ -56,6 +64,23 @@ class Family(NamedTuple, Generic[Extracted]):
 
 def _words(text: bytes) -> list[bytes]:
     return text.translate(_TO_SPACES).replace(b". ", b" ").split()
+
+
+def _encoded(words: Iterable[str]) -> list[bytes]:
+    return [word.encode() for word in words]
+
+
+def _client(source: Source) -> bytes:
+    envelope = source.excerpt.envelope
+    return b"" if envelope.client in ("", "127.0.0.1", "::1") else f"{envelope.host} [{envelope.client}]".encode()
+
+
+def _owners(source: Source) -> list[bytes]:
+    """Who sent it. A sender counts together with its source, so that a forger inherits no good name."""
+    excerpt = source.excerpt
+    owner = registered_domain(excerpt.sender.rpartition("@")[2])
+    sources = excerpt.envelope.sources()
+    return _encoded([*sources, *(f"{who} from {it}" for who in (excerpt.sender, owner) for it in sources or ["?"])])
 
 
 def _header(source: Source) -> bytes:
@@ -78,7 +103,7 @@ def _shapes(source: Source) -> list[bytes]:
         b"start of Message-ID: " + message_id.partition(b"@")[0],
         b"form of boundary: " + values.get(b"content-type", b"").partition(b"boundary=")[2].translate(_TO_SHAPE),
         b"order of fields: " + b" ".join([name for name, _ in source.excerpt.fields]),
-        b"hops: %d" % len(source.route.splitlines()),
+        b"hops: %d" % len(source.excerpt.route.splitlines()),
     ]
 
 
@@ -97,25 +122,32 @@ def _structure(source: Source) -> list[bytes]:
 
 # These give a text, of which every four neighbouring bytes are a token.
 GRAM_FAMILIES: tuple[Family[bytes], ...] = (
-    Family("ROUTE", Part.HEADER, 1.0, lambda it: it.route),
-    Family("HEADER", Part.HEADER, 0.47, _header),
-    Family("SUBJECT", Part.HEADER, 0.5, lambda it: b" " + it.subject),
-    Family("TAGS", Part.BODY, 0.1, lambda it: it.excerpt.tags),
-    Family("LINKS", Part.BODY, 0.25, lambda it: " ".join(it.excerpt.links).encode()[:600]),
-    Family("TEXT", Part.TEXT, 0.71, lambda it: it.text),
-    Family("TEXT", Part.FIRST, 0.213, lambda it: it.first),
-    Family("TEXT", Part.LAST, 0.213, lambda it: it.last),
+    Family("CLIENT", Part.SENDER, 0.14, _client),
+    Family("HEADER", Part.SENDER, 0.34, _header),
+    Family("LINKS", Part.LINKS, 0.12, lambda it: " ".join(it.excerpt.links).encode()[:600]),
+    Family("ROUTE", Part.ROUTE, 0.28, lambda it: it.excerpt.route),
+    Family("SUBJECT", Part.SUBJECT, 0.24, lambda it: b" " + it.subject),
+    Family("TAGS", Part.BODY, 0.05, lambda it: it.excerpt.tags),
+    Family("TEXT", Part.TEXT, 0.34, lambda it: it.text),
+    Family("TEXT", Part.FIRST, 0.1, lambda it: it.first),
+    Family("TEXT", Part.MIDDLE, 0.1, lambda it: it.middle),
+    Family("TEXT", Part.LAST, 0.1, lambda it: it.last),
 )
 # These give their tokens.
 WORD_FAMILIES: tuple[Family[list[bytes]], ...] = (
-    Family("SUBJECT_WORDS", Part.HEADER, 0.67, lambda it: _words(it.subject)),
-    Family("SHAPES", Part.HEADER, 0.75, _shapes),
-    Family("ENTITIES", Part.BODY, 0.25, _entities),
-    Family("STRUCTURE", Part.BODY, 0.25, _structure),
-    Family("TEXT_WORDS", Part.TEXT, 1.0, lambda it: _words(it.text)),
-    Family("TEXT_WORDS", Part.FIRST, 0.3, lambda it: _words(it.first)),
-    Family("TEXT_WORDS", Part.LAST, 0.3, lambda it: _words(it.last)),
-    Family("FINDINGS", Part.HEADER, 1.0, lambda it: [finding.encode() for finding in it.excerpt.envelope.findings]),
+    Family("FINDINGS", Part.SENDER, 0.48, lambda it: _encoded(it.excerpt.envelope.findings)),
+    Family("OWNERS", Part.SENDER, 0.24, _owners),
+    Family("RELATIONS", Part.SENDER, 0.4, lambda it: _encoded(sender_relations(it.excerpt, it.plain))),
+    Family("SHAPES", Part.SENDER, 0.36, _shapes),
+    Family("LINK_OWNERS", Part.LINKS, 0.19, lambda it: _encoded(it.link_owners)),
+    Family("LINK_RELATIONS", Part.LINKS, 0.19, lambda it: _encoded(link_relations(it.excerpt, it.link_owners))),
+    Family("SUBJECT_WORDS", Part.SUBJECT, 0.32, lambda it: _words(it.subject)),
+    Family("ENTITIES", Part.BODY, 0.12, _entities),
+    Family("STRUCTURE", Part.BODY, 0.12, _structure),
+    Family("TEXT_WORDS", Part.TEXT, 0.48, lambda it: _words(it.text)),
+    Family("TEXT_WORDS", Part.FIRST, 0.14, lambda it: _words(it.first)),
+    Family("TEXT_WORDS", Part.MIDDLE, 0.14, lambda it: _words(it.middle)),
+    Family("TEXT_WORDS", Part.LAST, 0.14, lambda it: _words(it.last)),
 )
 FAMILIES: tuple[Family[bytes] | Family[list[bytes]], ...] = (*GRAM_FAMILIES, *WORD_FAMILIES)
 
@@ -135,18 +167,26 @@ class Features(msgspec.Struct):
 
 
 def extract_features(excerpt: Excerpt) -> Features:
-    plain = normalise(f"{excerpt.start}\n{excerpt.end}")
+    plain = normalise(f"{excerpt.start}\n{excerpt.middle}\n{excerpt.end}")
     entities = find_entities(plain) + [("url", host_of(link)) for link in excerpt.links if "//" in link]
-    text, _, end = segment(plain).encode().partition(b"\n")
-    envelope, route = excerpt.envelope, excerpt.route
-    if envelope.client not in ("", "127.0.0.1", "::1"):
-        route = f"from {envelope.host} [{envelope.client}]\n".encode() + route
+    text, middle, end = segment(plain).encode().split(b"\n")
     subject = segment(normalise(excerpt.subject)).encode()
-    source = Source(excerpt, route, subject, text, text[: END_BYTES if excerpt.end else 0], end[-END_BYTES:], entities)
+    owners = [registered_domain(host) for kind, host in entities if kind == "url"]
+    source = Source(
+        excerpt,
+        plain,
+        owners,
+        subject,
+        text,
+        text[: END_BYTES if excerpt.end else 0],
+        middle,
+        end[-END_BYTES:],
+        entities,
+    )
     return Features(
         [family.extract(source) for family in GRAM_FAMILIES],
         [family.extract(source) for family in WORD_FAMILIES],
         entities,
         excerpt.text_length,
-        prior_of(envelope.findings),
+        prior_of(excerpt.envelope.findings),
     )

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hamwise.classifier import categories, posterior
+from hamwise.classifier.calibration import Calibration
 from hamwise.classifier.ham_scores import HamScores
 from hamwise.classifier.hash_index import HashIndex
 from hamwise.classifier.tokens import Tokens
@@ -25,6 +26,14 @@ MAX_TRACKED_LESSONS = 300  # past that many, saving everything is as quick as sa
 Page = tuple[str, bytes, bytes]  # the name of a table, some of its keys, and their rows
 
 
+class Doubt(msgspec.Struct, array_like=True):
+    """A user's latest spell of corrections that were not believed."""
+
+    count: int
+    first: int  # the times of its ends
+    last: int
+
+
 class Summary(msgspec.Struct):
     """The model but for its tables."""
 
@@ -33,12 +42,14 @@ class Summary(msgspec.Struct):
     secret: str = ""  # the ledger's
     edits: int = 0  # the ledger's count of changes to its past, when the model was last built afresh
     position: int = 0  # the last lesson taken in
-    spam: int = 0
-    ham: int = 0
+    spam: float = 0  # the weight of all lessons of that label
+    ham: float = 0
     tokens: int = 0
     category_names: list[str] = []
     category_sizes: list[int] = []
     roster: dict[str, bool] = {}  # see users.py
+    doubts: dict[str, Doubt] = {}  # by user
+    calibration: Calibration = msgspec.field(default_factory=Calibration)
     training: bytes = b""  # packed by training/replay.py
     ham_scores: HamScores = msgspec.field(default_factory=HamScores)
 
@@ -50,13 +61,19 @@ class Model:
     def __init__(self, summary: Summary) -> None:
         self.summary = summary
         self.tables = {"tokens": posterior.empty_table(), "words": categories.empty_table(len(summary.category_names))}
-        self.indexes = {"corrections": HashIndex(), "campaigns": HashIndex()}
+        self.indexes = {"corrections": HashIndex(), "campaigns": HashIndex(), "discounted": HashIndex()}
         self.generation = ""  # with the revision, which stored model this one equals
         self.revision = 0
         self._changed: dict[str, list[NDArray[np.intp]]] | None = None  # None: everything
 
     def predict(self, tokens: Tokens) -> posterior.Prediction:
         return posterior.predict(self.tables["tokens"], tokens, self.summary.spam, self.summary.ham)
+
+    def calibrated(self, prediction: posterior.Prediction) -> float:
+        return self.summary.calibration.score(prediction.raw_score, self.summary.spam, self.summary.ham)
+
+    def score(self, tokens: Tokens) -> float:
+        return self.calibrated(self.predict(tokens))
 
     def category(self, words: NDArray[np.intp]) -> str:
         best = categories.winner(self.tables["words"], self.summary.category_sizes, words)
@@ -65,10 +82,12 @@ class Model:
     def learn(self, prediction: posterior.Prediction, is_spam: bool, weight: float) -> None:
         """`prediction` must be fresh, and is used up."""
         summary = self.summary
+        if not is_spam and summary.is_trained():
+            summary.calibration.note_ham(prediction.raw_score, weight, summary.ham)
         slots, new = posterior.learn(self.tables["tokens"], prediction, is_spam, weight)
         self._note_change("tokens", slots)
-        summary.spam += is_spam
-        summary.ham += not is_spam
+        summary.spam += weight * is_spam
+        summary.ham += weight * (not is_spam)
         summary.tokens += new
         if summary.max_tokens and summary.tokens > summary.max_tokens:
             summary.tokens = posterior.prune(self.tables["tokens"], int(PRUNED_SHARE * summary.max_tokens))

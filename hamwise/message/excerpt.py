@@ -18,6 +18,7 @@ from hamwise.message.parse import Message, canonical_address
 VERSION = 2
 TEXT_START_BYTES = 1500
 TEXT_END_BYTES = 300
+TEXT_MIDDLE_BYTES = 200
 MAX_EXCERPTED_LINKS = 20
 
 # Only fields that senders write. What delivery, collectors and other filters add is never evidence.
@@ -26,7 +27,7 @@ _EVIDENCE = frozenset(
     b"mime-version content-type content-transfer-encoding content-disposition content-language accept-language "
     b"x-accept-language x-mailer user-agent x-mimeole x-sender x-originating-ip "
     b"x-priority x-msmail-priority importance priority precedence auto-submitted feedback-id "
-    b"list-id list-post list-unsubscribe mailing-list".split()
+    b"list-id list-post list-unsubscribe list-unsubscribe-post mailing-list".split()
 )
 _HOLDS_A_TIME = frozenset(b"message-id in-reply-to references thread-index content-type".split())
 _ZERO_DIGITS = bytes.maketrans(b"123456789", b"000000000")
@@ -48,6 +49,7 @@ class Excerpt(msgspec.Struct, array_like=True):
     attachments: list[str]
     tricks: list[str]
     version: int = 1
+    middle: str = ""  # of a text that is longer than its start and end
 
     def pack(self) -> bytes:
         return zstandard.compress(msgspec.msgpack.encode(self), 1)
@@ -92,6 +94,7 @@ def take_excerpt(message: Message) -> Excerpt:
         content.attachments,
         sorted(content.tricks),
         VERSION,
+        _middle_of(content.text) if end else "",
     )
 
 
@@ -106,3 +109,11 @@ def _ends_of(text: str) -> tuple[str, str]:
     while len(end := condense(text[-size:]).encode()) < TEXT_END_BYTES and size < len(text):
         size *= 4
     return start[:TEXT_START_BYTES].decode(errors="ignore"), end[-TEXT_END_BYTES:].decode(errors="ignore")
+
+
+def _middle_of(text: str) -> str:
+    """Halfway through what lies between the start and the end. Empty if little does."""
+    if len(text) < TEXT_START_BYTES + TEXT_END_BYTES:
+        return ""
+    middle = (TEXT_START_BYTES + len(text) - TEXT_END_BYTES - TEXT_MIDDLE_BYTES) // 2
+    return condense(text[middle : middle + 3 * TEXT_MIDDLE_BYTES]).encode()[:TEXT_MIDDLE_BYTES].decode(errors="ignore")

@@ -15,6 +15,7 @@ from prometheus_client.utils import floatToGoString
 from hamwise.errors import HamwiseError
 from hamwise.milter.counters import LATENCY_BOUNDS, OUTCOMES, TAKEN_ACTIONS, Counters
 from hamwise.milter.loader import ModelLoader
+from hamwise.training.quality import quality_problems, suspect_users
 
 ERROR_MEMORY_SECONDS = 300
 
@@ -82,16 +83,24 @@ class Monitor(TCPServer, Collector):
         yield CounterMetricFamily("hamwise_workers_replaced", "Workers that died", self.replaced_workers)
         yield GaugeMetricFamily("hamwise_healthy", "1 when /health says ok", not self.problem())
         summary = self._loader.model.summary
-        lessons = GaugeMetricFamily("hamwise_lessons", "Lessons in the model", labels=["label"])
+        lessons = GaugeMetricFamily("hamwise_lessons", "Lessons in the model, by their weight", labels=["label"])
         lessons.add_metric(["spam"], summary.spam)
         lessons.add_metric(["ham"], summary.ham)
         yield lessons
         yield GaugeMetricFamily("hamwise_tokens", "Tokens in the model", summary.tokens)
+        suspects = suspect_users(summary, time.time())
+        yield GaugeMetricFamily(
+            "hamwise_suspect_users", "Users whose corrections look wrong; see status", len(suspects)
+        )
         if heartbeat := self._loader.heartbeat():
             for name, meaning, number in (
                 ("lag_seconds", "From noticing the last change to having learned it", heartbeat.lag),
                 ("silence_seconds", "Since the learner last reported", time.time() - heartbeat.time),
                 ("failing_mailboxes", "Mailboxes that the learner can't read", heartbeat.failing_mailboxes),
+                ("recent_junk", "Messages seen in Junk in the last week", heartbeat.quality.junk),
+                ("recent_missed", "Of those, what users moved there", heartbeat.quality.missed),
+                ("recent_rescued", "Of those, what users rescued", heartbeat.quality.rescued),
+                ("doing_badly", "1 when users correct too much; see status", bool(quality_problems(heartbeat.quality))),
             ):
                 yield GaugeMetricFamily(f"hamwise_learner_{name}", meaning, number)
             yield CounterMetricFamily("hamwise_learner_lessons", "Lessons since the learner started", heartbeat.lessons)

@@ -7,29 +7,44 @@ from hamwise.classifier.model import Label
 from hamwise.message.excerpt import Excerpt
 
 _UNKNOWN_SOURCE = "anywhere"
+_BOUNCERS = "mailer-daemon", "postmaster"
 
 
-def _keys(users: tuple[str, ...], excerpt: Excerpt, sources: list[str], with_list: bool) -> list[int]:
+def _keys(users: tuple[str, ...], excerpt: Excerpt, senders: list[str], sources: list[str]) -> list[int]:
     """A sender or list counts only together with where its mail comes from, because anyone can write a From."""
-    list_id = dict(excerpt.fields).get(b"list-id", b"").rpartition(b"<")[2].strip(b"> ").decode("latin-1").lower()
-    senders = [f"sender\n{excerpt.sender}"] * bool(excerpt.sender) + [f"list\n{list_id}"] * bool(list_id and with_list)
     mail = ("mail", excerpt.sender, excerpt.subject, excerpt.start, excerpt.end, *excerpt.links, *excerpt.attachments)
     names = ["\n".join(mail), *(f"{sender}\n{source}" for sender in senders for source in sources)]
-    return [xxh3_64_intdigest(f"{user}\n{fact}".encode()) for user in users for fact in names]
+    return [xxh3_64_intdigest(f"{user}\n{name}".encode()) for user in users for name in names]
+
+
+def _senders(excerpt: Excerpt, is_spam: bool = False) -> list[str]:
+    """Whom a correction covers. One bad post says nothing of the others on its list, nor one bounce of the next."""
+    values = dict(excerpt.fields)
+    author = values.get(b"from", b"")
+    list_id = values.get(b"list-id", b"").rpartition(b"<")[2].strip(b"> ").decode("latin-1").lower()
+    is_post = b"mailto:" in values.get(b"list-post", b"") or bool(list_id and b" via " in author)
+    # A list that rewrites From keeps the author's name, so the whole field tells its posters apart.
+    poster = [f"poster\n{author.decode('latin-1')}\n{values.get(b'reply-to', b'').decode('latin-1')}"] * is_post
+    is_bounce = (
+        excerpt.sender.partition("@")[0] in _BOUNCERS or b"multipart/report" in values.get(b"content-type", b"").lower()
+    )
+    if is_spam and (is_post or is_bounce):
+        return poster
+    return [f"sender\n{excerpt.sender}"] * bool(excerpt.sender) + [f"list\n{list_id}"] * bool(list_id) + poster
 
 
 def correction_keys(user: str, label: Label, excerpt: Excerpt) -> list[int]:
     """The keys under which later mail finds this correction."""
     is_spam = label == "spam"
-    # One bad post says nothing about a list that anyone can post to.
-    is_discussion = b"mailto:" in dict(excerpt.fields).get(b"list-post", b"")
-    sources = excerpt.envelope.sources() or [_UNKNOWN_SOURCE] * is_spam
-    return _keys((user,), excerpt, sources, not (is_spam and is_discussion))
+    return _keys(
+        (user,), excerpt, _senders(excerpt, is_spam), excerpt.envelope.sources() or [_UNKNOWN_SOURCE] * is_spam
+    )
 
 
 def corrected_label(corrections: HashIndex, user_names: tuple[str, ...], excerpt: Excerpt) -> Label | None:
     """`corrections` holds the id of the latest lesson for each key, negative for ham."""
     if not (corrections and user_names):
         return None
-    lesson = corrections.latest(_keys(user_names, excerpt, [*excerpt.envelope.sources(), _UNKNOWN_SOURCE], True))
+    sources = [*excerpt.envelope.sources(), _UNKNOWN_SOURCE]
+    lesson = corrections.latest(_keys(user_names, excerpt, _senders(excerpt), sources))
     return "spam" if lesson > 0 else "ham" if lesson else None

@@ -199,10 +199,12 @@ class Database:
             self.upsert(connection, schema.versions, [(self.group, schema.SCHEMA_VERSION)])
             yield connection
 
-    def pragma(self, statement: str) -> None:
-        if self.path:
-            with self.engine.connect() as connection:
-                connection.exec_driver_sql(f"PRAGMA {statement}")
+    def pragma(self, statement: str) -> Sequence[Any]:
+        """On SQLite only. Gives its answer."""
+        if not self.path:
+            return ()
+        with self.engine.connect() as connection:
+            return connection.exec_driver_sql(f"PRAGMA {statement}").one()
 
     def upsert(self, connection: sql.Connection, table: sql.Table, rows: Sequence[tuple[Any, ...]]) -> None:
         """Rows in the order of the table's columns. As tuples they go in several times faster than as mappings."""

@@ -12,6 +12,14 @@ HEARTBEAT_SECONDS = 60
 SILENT_SECONDS = 10 * HEARTBEAT_SECONDS  # past that, a learner counts as stopped
 
 
+class Quality(msgspec.Struct):
+    """Of the last few days: see training/quality.py. Mistakes that nobody corrected aren't in it."""
+
+    junk: int = 0  # messages seen in Junk
+    missed: int = 0
+    rescued: int = 0
+
+
 class Heartbeat(msgspec.Struct):
     time: float
     lag: float = 0  # seconds from noticing the last change to having learned it
@@ -21,6 +29,7 @@ class Heartbeat(msgspec.Struct):
     failing_mailboxes: int = 0
     has_stopped: bool = False
     is_rescanning: bool = False  # for want of inotify watches
+    quality: Quality = msgspec.field(default_factory=Quality)
 
 
 def send_heartbeat(database: Database, heartbeat: Heartbeat) -> None:

@@ -13,10 +13,16 @@ from typing import Any, NamedTuple
 import sqlalchemy as sql
 
 from hamwise.classifier.model import Label
-from hamwise.storage.database import Database, chunks
+from hamwise.storage.database import Database, StorageError, chunks
 from hamwise.storage.lesson import HINTS, UNWATCHED, Lesson
-from hamwise.storage.schema import excerpts, ledger_head, lessons
+from hamwise.storage.schema import excerpts, ledger_head, lessons, skips
 from hamwise.users import GLOBAL
+
+_BLOCKED = "another program is reading {}, so the excerpts are still in its files; end it, and run this again"
+_IN_LOG = (
+    "PostgreSQL's write-ahead log holds the excerpts until it is recycled, as do its archives and replicas; "
+    "if an older transaction was open, run again after it ends: VACUUM FULL {}"
+)
 
 _COLUMNS = [column.key for column in lessons.columns]
 _row_of = attrgetter(*_COLUMNS)
@@ -96,6 +102,21 @@ class Ledger:
             if changed or dropped:
                 connection.execute(ledger_head.update().values(edits=ledger_head.c.edits + 1))
 
+    def scrub(self) -> str:
+        """Get what was deleted out of the database's files. Gives what remains there, and how to erase it."""
+        if self.database.path:
+            is_blocked, *_ = self.database.pragma("wal_checkpoint(TRUNCATE)")
+            return _BLOCKED.format(self.database.name) if is_blocked else ""
+        tables = ", ".join(table.name for table in (lessons, excerpts, skips))
+        try:
+            with self.database.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+                connection.exec_driver_sql("SET lock_timeout = '5s'")
+                connection.exec_driver_sql(f"VACUUM FULL {tables}")
+                connection.exec_driver_sql("RESET lock_timeout")
+        except StorageError:
+            return f"the excerpts are still in PostgreSQL's files; once it is quiet, run: VACUUM FULL {tables}"
+        return _IN_LOG.format(tables)
+
     def identities_starting(self, prefixes: Sequence[str]) -> list[bytes]:
         """`prefixes` are in hexadecimal."""
         ranges = [[bytes.fromhex(prefix.ljust(32, digit)) for digit in "0f"] for prefix in prefixes]
@@ -145,6 +166,13 @@ class Ledger:
         with self.database.reading() as connection:
             rows = connection.execute(query).all()
         return {user: False for user, _ in rows} | {user: True for user, cause in rows if cause not in UNWATCHED}
+
+    def moves_since(self, since: int) -> dict[str, int]:
+        """By label, how often users moved or marked mail that the milter had scanned."""
+        met = lessons.c.time >= since, lessons.c.cause.in_(("moved", "marked")), lessons.c.arrival_score.is_not(None)
+        query = sql.select(lessons.c.label, sql.func.count()).where(*met, lessons.c.category == "")
+        with self.database.reading() as connection:
+            return {label: count for label, count in connection.execute(query.group_by(lessons.c.label))}
 
     def hint_count(self, user: str, label: Label, since: int) -> int:
         met = lessons.c.user == user, lessons.c.label == label, lessons.c.cause.in_(HINTS), lessons.c.time >= since

@@ -4,7 +4,7 @@ The update rule favours what it saw last, so lessons that were recorded class by
 takes a rebuild. Everything else is learned as it comes, and so adding a lesson equals replaying the ledger.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 from operator import attrgetter
@@ -30,7 +30,7 @@ class Runs(msgspec.Struct):
     sizes: dict[str, int] = {}
     current: str = ""
     length: int = 0
-    founding: bool = False  # the run began while its label had few lessons
+    began_young: bool = False  # the run began while its label had few lessons
 
     def mixing_point(self, lessons: Sequence[Lesson]) -> int:
         """Take note of more lessons. If all up to one of them must now be interleaved, the count up to that one."""
@@ -53,21 +53,22 @@ class Runs(msgspec.Struct):
         name = _class_of(lesson)
         if name != self.current:
             self.current, self.length = name, 0
-            self.founding = sum(n for other, n in self.sizes.items() if other.startswith(lesson.label)) < FEW_LESSONS
+            self.began_young = sum(n for other, n in self.sizes.items() if other.startswith(lesson.label)) < FEW_LESSONS
         self.sizes[name] = self.sizes.get(name, 0) + 1
         self.length += 1
-        # One user's flood stays behind the lessons that can expose it.
-        return self.length if self.founding or lesson.user == GLOBAL else 0
+        # One user's run stays last, so that the model which weighs it has learned everything else.
+        return self.length if self.began_young or lesson.user == GLOBAL else 0
 
 
 def interleave(lessons: Sequence[Lesson]) -> list[Lesson]:
-    """Each class spread evenly over the whole, in its own order."""
-    sizes = Counter((_class_of(lesson), lesson.trains_model) for lesson in lessons)
-    ranks: defaultdict[tuple[str, bool], float] = defaultdict(float)
+    """Each class spread evenly over the whole, in its own order. Further votes on a message come after them all."""
+    sizes = Counter(_class_of(lesson) for lesson in lessons if lesson.trains_model)
+    ranks: Counter[str] = Counter()
 
     def place(lesson: Lesson) -> float:
-        name = _class_of(lesson), lesson.trains_model
-        ranks[name] += 1
+        if not lesson.trains_model:
+            return 1
+        ranks[name := _class_of(lesson)] += 1
         return (ranks[name] - 0.5) / sizes[name]
 
     return sorted(lessons, key=place)

@@ -3,17 +3,22 @@
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
 
 from hamwise.classifier import categories
 from hamwise.classifier.features import extract_features
-from hamwise.classifier.model import Model
+from hamwise.classifier.model import Doubt, Model
 from hamwise.classifier.tokens import Tokens, tokenize
 from hamwise.message.excerpt import Excerpt
 from hamwise.policy.corrections import correction_keys
-from hamwise.storage.lesson import UNWATCHED, Lesson
+from hamwise.storage.lesson import HINTS, UNWATCHED, Lesson
+from hamwise.training.credibility import Credibility
 from hamwise.training.order import Runs
-from hamwise.training.trust import Trust
 from hamwise.users import GLOBAL
+
+LEAST_WEIGHT = 0.02  # a lesson that weighs less isn't worth its tokens' room
+FULL_WEIGHT = 0.9
+DOUBT_SECONDS = 7 * 86_400  # a longer pause ends a spell of doubted corrections
 
 
 class Prepared(msgspec.Struct):
@@ -34,7 +39,7 @@ class State(msgspec.Struct):
     """What training remembers between lessons. It is stored with the model, and the milter never unpacks it."""
 
     runs: Runs = msgspec.field(default_factory=Runs)
-    trust: Trust = msgspec.field(default_factory=Trust)
+    credibility: Credibility = msgspec.field(default_factory=Credibility)
 
 
 class Replay:
@@ -54,13 +59,30 @@ class Replay:
             summary.roster[lesson.user] = lesson.cause not in UNWATCHED
         model.indexes["corrections"].update(dict.fromkeys(prepared.corrections, lesson.id if is_spam else -lesson.id))
         prediction = model.predict(prepared.tokens)
-        if not lesson.trains_model:
-            return prediction.score
-        if not is_spam and (lesson.arrival_score is not None or summary.is_trained()):
-            score = prediction.score if lesson.arrival_score is None else lesson.arrival_score
-            summary.ham_scores.add(score, lesson.sampling_weight)
-        if weight := self.state.trust.weight(lesson, prediction.score, summary.spam, summary.ham):
+        score = model.calibrated(prediction)
+        # A message trains the model once, but if its first report was discounted, later ones count in its place.
+        key = xxh3_64_intdigest(lesson.identity + lesson.label.encode())
+        is_statement, discounted = lesson.cause not in HINTS, model.indexes["discounted"]
+        if not (lesson.trains_model or (is_statement and discounted.latest([key]) > 0)):
+            return score
+        if lesson.trains_model and not is_spam and (lesson.arrival_score is not None or summary.is_trained()):
+            summary.ham_scores.add(
+                score if lesson.arrival_score is None else lesson.arrival_score, lesson.sampling_weight
+            )
+        weight = self.state.credibility.weigh(lesson, prediction.raw_score, min(summary.spam, summary.ham))
+        if is_statement and (weight < FULL_WEIGHT or not lesson.trains_model):
+            discounted.update({key: lesson.id if weight < FULL_WEIGHT else -lesson.id})
+        if is_statement and weight < 0.5:
+            self._doubt(lesson)
+        if weight >= LEAST_WEIGHT:
             model.learn(prediction, is_spam, weight)
-        if prepared.category_words is not None and (weight > 0 or prediction.score > 0):
+        if prepared.category_words is not None and (weight >= 0.5 or score > 0):
             model.learn_category(lesson.category, prepared.category_words, lesson.id)
-        return prediction.score
+        return score
+
+    def _doubt(self, lesson: Lesson) -> None:
+        doubts = self.model.summary.doubts
+        last = doubts.get(lesson.user)
+        if last is None or abs(lesson.time - last.last) > DOUBT_SECONDS:
+            last = Doubt(0, lesson.time, lesson.time)
+        doubts[lesson.user] = Doubt(last.count + 1, last.first, lesson.time)

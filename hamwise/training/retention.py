@@ -1,37 +1,73 @@
-"""Which lessons to drop, so that the ledger levels off and no quiet site is left without a model."""
+"""Which lessons to drop, so that the ledger levels off, no quiet site is left without a model, and no flood of one
+user's pushes out the others'.
+"""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from hamwise.classifier.model import LABELS
 from hamwise.settings import ModelSettings
 from hamwise.storage.bookkeeping import DAY
 from hamwise.storage.lesson import HINTS, Lesson
-from hamwise.users import GLOBAL
 
 ALWAYS_KEPT = 2000  # of each label, however old
-TRIMMED_TO = 0.95  # of a cap, because each expiry costs a rebuild
-FAIR_SHARE = 0.25  # of a cap; what one user holds beyond that goes before other users' corrections
+WITNESS_DAYS = 7
+
+# Shares of a cap.
+SLACK = 0.05  # is freed at once, because each expiry costs a rebuild; also the least that is a flood, and that it keeps
+LARGE_FLOOD = 0.25
+HINT_SHARE = 1 / 3  # hints go first, but only down to this, so that fresh mail always has room
+
+
+def witnessed_time(lessons: Sequence[Lesson], now: float) -> float:
+    """The latest time since which lessons came on several days. A clock that jumps ahead doesn't move it."""
+    days = sorted({lesson.time // DAY for lesson in lessons})[-WITNESS_DAYS:]
+    return min(now, days[0] * DAY) if days else 0
 
 
 def expired(lessons: Sequence[Lesson], limits: ModelSettings, now: float) -> list[Lesson]:
     """`lessons` are all of them, in the ledger's order."""
     doomed = []
-    for label, cap in ("spam", limits.max_spam), ("ham", limits.max_ham):
+    oldest = witnessed_time(lessons, now) - limits.keep_days * DAY
+    for label, cap in zip(LABELS, (limits.max_spam, limits.max_ham), strict=True):
         held = [lesson for lesson in lessons if lesson.label == label]
-        oldest = now - limits.keep_days * DAY
-        aged = {lesson.id for lesson in held[:-ALWAYS_KEPT] if lesson.time < oldest}
-        doomed += [lesson for lesson in held if lesson.id in aged]
-        held = [lesson for lesson in held if lesson.id not in aged]
-        if len(held) > cap:
-            doomed += _least_valued_first(held, cap)[: len(held) - max(1, int(TRIMMED_TO * cap))]
+        aged = [lesson for lesson in held[:-ALWAYS_KEPT] if lesson.time < oldest]
+        held = _without(held, aged)
+        doomed += aged + (_beyond(cap, held) if len(held) > cap else [])
     return doomed
 
 
+def _without(lessons: list[Lesson], others: list[Lesson]) -> list[Lesson]:
+    ids = {lesson.id for lesson in others}
+    return [lesson for lesson in lessons if lesson.id not in ids]
+
+
+def _beyond(cap: int, held: list[Lesson]) -> list[Lesson]:
+    """A flood gets only the room that is left, so forgetting it brings back the model that there was before."""
+    slack = max(1, int(SLACK * cap + 0.5))
+    flood = _flood(held, slack, int(LARGE_FLOOD * cap))
+    rest, goal = _without(held, flood), max(1, cap - slack)
+    doomed = _least_valued_first(rest, cap)[: len(rest) - goal] if len(rest) > cap else []
+    return doomed + flood[: -max(slack, goal - len(rest) + len(doomed))]
+
+
+def _flood(held: list[Lesson], least: int, large: int) -> list[Lesson]:
+    """The most that one user or the admin taught in the last day of teaching. Of several large ones, the latest."""
+    taught = [lesson for lesson in held if lesson.cause not in HINTS]
+    by_user = defaultdict(list)
+    for lesson in taught:
+        if abs(lesson.time - taught[-1].time) < DAY:
+            by_user[lesson.user].append(lesson)
+    flood = max(by_user.values(), key=lambda its: (min(len(its), large), its[-1].id), default=[])
+    return flood if len(flood) >= least else []
+
+
 def _least_valued_first(held: list[Lesson], cap: int) -> list[Lesson]:
+    """Old hints, and then the oldest lessons of whoever holds the most."""
+    hints = [lesson for lesson in held if lesson.cause in HINTS]
     newer: Counter[str] = Counter()
     ranked = []
-    for lesson in reversed(held):
+    for lesson in reversed(_without(held, hints)):
         newer[lesson.user] += 1
-        is_within_share = lesson.user == GLOBAL or newer[lesson.user] <= FAIR_SHARE * cap
-        ranked.append((lesson.cause not in HINTS, is_within_share, lesson.id, lesson))
-    return [entry[-1] for entry in sorted(ranked)]
+        ranked.append((-newer[lesson.user], lesson.id, lesson))
+    return hints[: -max(1, int(HINT_SHARE * cap))] + [lesson for *_, lesson in sorted(ranked)]

@@ -150,7 +150,7 @@ class Trainer:
         for lesson, prepared in with_progress(self._prepared(ordered), len(ordered), "learning"):
             before = replay.learn(lesson, prepared)
             if lesson.score_before is None:
-                scores.append((lesson.id, before, None if is_bulk else replay.model.predict(prepared.tokens).score))
+                scores.append((lesson.id, before, None if is_bulk else replay.model.score(prepared.tokens)))
         if scores:
             with self.writing():
                 self._ledger.note_scores(scores)

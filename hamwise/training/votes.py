@@ -69,4 +69,3 @@ def withdraw(ledger: Ledger, doomed: Sequence[Lesson]) -> None:
     ids = {lesson.id for lesson in doomed}
     held = ledger.votes_on([lesson.identity for lesson in doomed]).values()
     ledger.change([], [vote for votes in held for vote in _recount([it for it in votes if it.id not in ids])], doomed)
-    ledger.database.pragma("wal_checkpoint(TRUNCATE)")

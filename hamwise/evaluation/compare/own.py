@@ -49,4 +49,4 @@ class OwnClassifier:
         if self.by_category:
             words = [self.prepared[row].category_words for row in test]
             return np.array(["" if it is None else model.category(it) for it in words])
-        return np.array([model.predict(self.prepared[row].tokens).score for row in test])
+        return np.array([model.score(self.prepared[row].tokens) for row in test])
