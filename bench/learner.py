@@ -12,7 +12,7 @@ import time
 
 from bench.common import Corpus, cpu_seconds, heading, megabytes, row, scratch_site, seconds
 from hamwise.learner.learner import Learner
-from hamwise.mailboxes.mailbox import SEEN, Folder, Item
+from hamwise.mailboxes.mailbox import SEEN, Folder, Item, Stat
 from hamwise.message.mime import split_message
 from hamwise.milter.filtering import Filter
 from hamwise.milter.transaction import Transaction
@@ -55,7 +55,7 @@ def latency():
             row(source, f"{statistics.median(waits):.2f}", f"{max(waits):.2f}")
 
 
-def scale(users=1000, each=1000):
+def scale(users=1000, each=1000, idle_seconds=300):
     with scratch_site() as site:
         site.configure(f'learner.maildirs = ["{site.maildirs}"]')
         old = int(time.time()) - 400 * DAY
@@ -73,15 +73,16 @@ def scale(users=1000, each=1000):
         row("restart and catch up", f"{seconds(site.command('watch', '--once')):.1f} s")
         with site.serve() as milter, site.watch() as learner:
             wait_until(lambda: "never" not in site.status()["learner"], 120)
-            site.maildir("user500").put(_from_new_sender(1, "first"), ".Junk")
+            user = f"user{users // 2}"
+            site.maildir(user).put(_from_new_sender(1, "first"), ".Junk")
             start = time.perf_counter()
-            wait_until(lambda: milter.verdict(_from_new_sender(1, "next"), "user500@example.org") == "spam")
+            wait_until(lambda: milter.verdict(_from_new_sender(1, "next"), f"{user}@example.org") == "spam")
             row("from a move to the changed verdict", f"{time.perf_counter() - start:.2f} s")
             cpu = cpu_seconds([learner.process.pid])
-            time.sleep(300)
+            time.sleep(idle_seconds)
             row(
-                "idle for 5 minutes, one rescan included",
-                f"{(cpu_seconds([learner.process.pid]) - cpu) / 3:.2f}% of a core",
+                f"idle for {idle_seconds} s, with a rescan every 300 s",
+                f"{(cpu_seconds([learner.process.pid]) - cpu) * 100 / idle_seconds:.2f}% of a core",
             )
             row("memory", f"{megabytes([learner.process.pid]):.0f} MB")
 
@@ -100,15 +101,20 @@ class _SimulatedMailbox:
     def items(self, folder):
         return list(self.mail[folder.role])
 
-    def received(self, folder, items):
-        return [item.rank for item in items]
-
-    def moved_since(self, folder, items, moment):
-        return []
+    def stats(self, folder, items):
+        return {item: Stat(item.rank, sum(map(len, self.mail[folder.role][item]))) for item in items}
 
     def read(self, folder, item):
         header, raw = self.mail[folder.role][item]
         return header + raw
+
+
+def _transaction(raw):
+    transaction, (fields, body) = Transaction("192.0.2.7", ""), split_message(raw)
+    for name, value in fields:
+        transaction.add_field(name.decode(), value)
+    transaction.add_chunk(body)
+    return transaction
 
 
 def year(corpus, users=500):
@@ -122,7 +128,7 @@ def year(corpus, users=500):
         pools[label].append(raw[:6000].partition(b"\n")[2] if raw.startswith(b"From ") else raw[:6000])
     with scratch_site() as site:
         site.configure('learner.maildirs = ["/nonexistent"]')
-        store = site.store().create()
+        store = site.trainer().store
         learner, filter_ = Learner(store), Filter(store.settings, store.spool)
         learner.maildirs = {box.name: box for box in map(_SimulatedMailbox, range(users))}
         heading(f"A simulated year of {users} users", "week", "spam", "ham", "tokens", "ledger MB", "model MB")
@@ -134,15 +140,14 @@ def year(corpus, users=500):
                 for number, label in enumerate(["ham"] * 10 + ["spam"] * 7):
                     raw = rng.choice(pools[label])  # a new Message-ID makes it another message
                     header = b"Message-ID: <%d.%d@%s>\n" % (week, number, box.user.encode())
-                    fields, body = split_message(header + raw)
-                    answer = filter_.answer(Transaction("", "", fields=fields, chunks=[body]), model, lists)
+                    answer = filter_.answer(_transaction(header + raw), model, lists)
                     header = b"X-Hamwise: %s\n" % answer.added[0][1].encode() * (number < 15) + header
                     item = Item(f"{week}.{number}", int(now - 3 * DAY), SEEN, "")
                     box.mail["junk" if label == "spam" else "kept"][item] = header, raw
             learner.catch_up(learner.maildirs.values(), now)
             learner.expire(now)
-            if not store.is_exact():
-                store.rebuild()
+            if not learner.trainer.is_exact():
+                learner.trainer.rebuild()
             if week % 6 == 4:
                 counts = store.ledger.counts()
                 sizes = (

@@ -13,7 +13,7 @@ from hamwise.message.parse import Message
 from hamwise.storage.ledger import Selection
 from hamwise.storage.lesson import Lesson
 from hamwise.storage.store import Store
-from hamwise.training.lessons import lesson_from
+from hamwise.training.lessons import lesson_from, unwrap
 from hamwise.training.trainer import Trainer
 
 
@@ -32,10 +32,11 @@ def learn(arguments: Namespace) -> None:
 
     def lesson(number: int, message: Message) -> Lesson:
         label = labelled[number][0]
-        return lesson_from(message, user, label, "command", now, category if label == "spam" else "")
+        return lesson_from(unwrap(message, context), user, label, "command", now, category if label == "spam" else "")
 
     trainer = Trainer(store).create()
-    lessons = read_each([mail for _, mail in labelled], store.parse_context(), lesson, skips)
+    context = store.parse_context()
+    lessons = read_each([mail for _, mail in labelled], context, lesson, skips)
     outcomes = trainer.learn(lesson for _, lesson in lessons)
     print(
         f"{outcomes['learned']} learned, {outcomes['relabelled']} relabelled, "
@@ -57,6 +58,9 @@ def forget(arguments: Namespace) -> None:
         return
     trainer = Trainer(store).create()
     if arguments.paths or ids:
-        named = read_each(mail, store.parse_context(), lambda _, message: message.identity(), Skips())
-        selection.identities = [identity for _, identity in named] + store.ledger.identities_starting(ids)
+        context = store.parse_context()
+        # Release 0.1.0 learned SpamAssassin's reports themselves.
+        named = read_each(mail, context, lambda _, it: (it.identity(), unwrap(it, context).identity()), Skips())
+        selection.identities = [identity for _, both in named for identity in both]
+        selection.identities += store.ledger.identities_starting(ids)
     print(f"{trainer.forget(selection)} forgotten")

@@ -1,19 +1,17 @@
-"""The long-running learner: events and rescans for Maildirs, a thread for each IMAP account, and upkeep."""
+"""The long-running learner: events and rescans for Maildirs, a pool of IMAP connections, and upkeep."""
 
-import random
 import subprocess
-import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 
 from hamwise.errors import HamwiseError, describe
 from hamwise.learner.events import Events
-from hamwise.learner.learner import Learner
+from hamwise.learner.imap_pool import ImapPool
+from hamwise.learner.learner import STORE_RETRY_SECONDS, Learner
 from hamwise.learner.rebuilder import start_rebuild
 from hamwise.learner.sync import SyncResult
 from hamwise.log import log
-from hamwise.mailboxes.imap import ImapMailbox
 from hamwise.notify import notify_ready
 from hamwise.storage.heartbeats import HEARTBEAT_SECONDS, send_heartbeat
 
@@ -22,10 +20,7 @@ BATCH_SECONDS = 0.5  # of syncing, before what it found is committed and new eve
 UNWATCHED_RESCAN_SECONDS = 30
 EXPIRY_SECONDS = 3600
 EXPIRY_LESSONS = 500
-STORE_RETRY_SECONDS = 2
 LOCK_SECONDS = 5  # then we say so, hear signals, and try again
-MAX_BACKOFF_SECONDS = 600
-SYNCS_AT_ONCE = 4  # to IMAP accounts
 REBUILD_REST = 10  # times the last rebuild's duration, so that many changes share the next
 DISCOVERY_REST = 500  # times the last match of the patterns
 
@@ -34,8 +29,6 @@ class Daemon:
     def __init__(self, learner: Learner) -> None:
         self._learner = learner
         self._events = Events()
-        self._stopping = threading.Event()
-        self._syncing = threading.Semaphore(SYNCS_AT_ONCE)
         self._changed: dict[str, float] = {}  # Maildirs with events, and when we heard
         self._routine: dict[str, float] = {}  # those that wait for a rescan
         self._next = dict.fromkeys(("discovery", "rescan", "expiry", "heartbeat", "rebuild"), 0.0)
@@ -48,9 +41,8 @@ class Daemon:
         learner.discover()
         log(f"watching {len(learner.maildirs)} Maildirs and {len(learner.accounts)} IMAP accounts")
         notify_ready()
-        threads = [threading.Thread(target=self._follow, args=(it,), daemon=True) for it in learner.accounts]
-        for thread in threads:
-            thread.start()
+        pool = ImapPool(learner)
+        pool.start()
         try:
             while not should_stop():
                 try:
@@ -60,9 +52,7 @@ class Daemon:
                     learner.fail("the store", f"{describe(error)}; nothing is lost, and we keep trying")
                     time.sleep(STORE_RETRY_SECONDS)
         finally:
-            self._stopping.set()
-            for account in learner.accounts:
-                account.interrupt()
+            pool.stop()
             if self._rebuilding:
                 self._rebuilding[0].kill()
                 self._rebuilding[0].wait()
@@ -139,30 +129,3 @@ class Daemon:
             with learner.writing:
                 learner.trainer.catch_up()  # in case another writer died between the ledger and the model
             send_heartbeat(store.models.database, heartbeat)
-
-    def _follow(self, account: ImapMailbox) -> None:
-        learner, backoff = self._learner, 1.0
-        while not self._stopping.is_set():
-            try:
-                account.connect()
-                with self._syncing:
-                    result, start = SyncResult(), time.monotonic()
-                    is_well = learner.sync(account, result, time.time())
-                    learner.commit(result, time.time())
-                if result.lessons:
-                    learner.heartbeat.lag = time.monotonic() - start
-                if is_well:
-                    backoff = 1.0
-                    if not account.idle():
-                        self._stopping.wait(account.account.poll_seconds)
-                    continue
-            except HamwiseError as error:
-                learner.fail(account.name, describe(error))
-                backoff = STORE_RETRY_SECONDS
-            except Exception as error:
-                if not self._stopping.is_set():
-                    learner.fail(account.name, account.explain(error))
-            account.close()
-            self._stopping.wait(backoff * random.uniform(0.5, 1))
-            backoff = min(2 * backoff, MAX_BACKOFF_SECONDS)
-        account.close()

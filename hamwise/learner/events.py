@@ -1,4 +1,4 @@
-"""File-system events for Maildirs. They only say which mailbox to visit; the visit finds out what happened."""
+"""File-system events for Maildirs. They only say which mailbox to sync; the sync finds out what happened."""
 
 import errno
 import os

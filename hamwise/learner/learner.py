@@ -25,6 +25,7 @@ from hamwise.training.votes import withdraw
 from hamwise.users import Users, user_name
 
 FOLDERS_A_COMMIT = 500
+STORE_RETRY_SECONDS = 2
 LOGGED_LESSONS = 20  # a larger batch is logged as one line
 
 
@@ -132,7 +133,7 @@ class Learner:
             self.store.bookkeeping.expire(now, limits.keep_days, map(key_of, present))
 
     def catch_up(self, mailboxes: Iterable[Mailbox], now: float) -> None:
-        """MailboxSync each of them once."""
+        """Sync each of them once."""
         result = SyncResult()
         for mailbox in mailboxes:
             self.sync(mailbox, result, now, is_thorough=True)

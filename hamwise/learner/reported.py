@@ -8,7 +8,7 @@ from hamwise.message.context import ParseContext
 from hamwise.message.mime import MESSAGE_KINDS, first_values, split_message, split_parts
 from hamwise.message.parse import NotMail, read_saved
 from hamwise.storage.spool import read_report
-from hamwise.training.lessons import lesson_from, skip_of
+from hamwise.training.lessons import lesson_from, skip_of, unwrap
 
 MAX_ATTACHED = 200
 
@@ -28,7 +28,8 @@ def add_report(
     reasons = [] if attached else ["it has no message attached; forward mail as an attachment"]
     for part in attached[:MAX_ATTACHED]:
         try:
-            result.lessons.append(lesson_from(read_saved(part.content(), context), user, report.label, "reported", now))
+            message = unwrap(read_saved(part.content(), context), context)
+            result.lessons.append(lesson_from(message, user, report.label, "reported", now))
             result.tally[user, "reports", f"{report.label}: reported"] += 1
         except NotMail as error:
             reasons.append(f"its attachment can't be read: {error}")

@@ -12,7 +12,7 @@ from typing import Any
 from imapclient import IMAPClient
 
 from hamwise.errors import HamwiseError
-from hamwise.mailboxes.mailbox import ANSWERED, KEYWORDS, SEEN, Folder, Item, Vanished
+from hamwise.mailboxes.mailbox import ANSWERED, DELETED, KEYWORDS, SEEN, Folder, Item, Stat, Vanished
 from hamwise.mailboxes.roles import role_of
 from hamwise.message.parse import MAX_MESSAGE_BYTES, NotMail
 from hamwise.settings import ImapAccount, LearnerSettings, read_text
@@ -128,7 +128,8 @@ class ImapMailbox:
                 self._junk = name, (status[b"UIDNEXT"], status[b"MESSAGES"])
             # Without a modification sequence, a change of flags leaves no sign.
             version = str(sorted(status.items())) if status.get(b"HIGHESTMODSEQ") else ""
-            found.append(Folder("/".join(path), name, role, category, version, str(status.get(b"UIDVALIDITY"))))
+            epoch, next_uid = str(status.get(b"UIDVALIDITY")), status.get(b"UIDNEXT", 0)
+            found.append(Folder("/".join(path), name, role, category, version, epoch, next_rank=next_uid))
         return found
 
     def _examine(self, folder: Folder) -> None:
@@ -148,8 +149,8 @@ class ImapMailbox:
     def items(self, folder: Folder) -> list[Item]:
         self._examine(folder)
         # Searches answer in bare numbers, which parse many times faster than a FETCH of each message's flags.
-        flags = dict.fromkeys(self._client.search(f"{self._newest} UNDELETED UNDRAFT"), SEEN)
-        searches = {"UNSEEN": SEEN, "ANSWERED": ANSWERED}
+        flags = dict.fromkeys(self._client.search(f"{self._newest} UNDRAFT"), SEEN)
+        searches = {"UNSEEN": SEEN, "ANSWERED": ANSWERED, "DELETED": DELETED}
         for flag in set(KEYWORDS.values()):
             terms = [f"KEYWORD {keyword}" for keyword, its_flag in KEYWORDS.items() if its_flag == flag]
             searches["OR " * (len(terms) - 1) + " ".join(terms)] = flag
@@ -159,18 +160,15 @@ class ImapMailbox:
                     flags[uid] ^= flag
         return [Item(str(uid), uid, its_flags, str(uid)) for uid, its_flags in flags.items()]
 
-    def received(self, folder: Folder, items: Sequence[Item]) -> list[float]:
-        dates: dict[int, float] = {}
+    def stats(self, folder: Folder, items: Sequence[Item]) -> dict[Item, Stat]:
+        found = {}
         for start in range(0, len(items), UIDS_AT_ONCE):
             self._examine(folder)
-            fetched = self._client.fetch([item.rank for item in items[start : start + UIDS_AT_ONCE]], ["INTERNALDATE"])
-            dates |= {
-                uid: data[b"INTERNALDATE"].timestamp() for uid, data in fetched.items() if data.get(b"INTERNALDATE")
-            }
-        return [dates.get(item.rank, float("inf")) for item in items]
-
-    def moved_since(self, folder: Folder, items: Sequence[Item], moment: float) -> list[Item]:
-        return []  # a moved message always gets a new, higher UID
+            by_uid = {item.rank: item for item in items[start : start + UIDS_AT_ONCE]}
+            for uid, data in self._client.fetch(list(by_uid), ["INTERNALDATE", "RFC822.SIZE"]).items():
+                if uid in by_uid and data.get(b"INTERNALDATE"):
+                    found[by_uid[uid]] = Stat(data[b"INTERNALDATE"].timestamp(), data.get(b"RFC822.SIZE", 0))
+        return found
 
     def read(self, folder: Folder, item: Item) -> bytes:
         self._examine(folder)

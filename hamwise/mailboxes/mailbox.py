@@ -5,16 +5,19 @@ from typing import NamedTuple, Protocol
 
 from hamwise.mailboxes.roles import Role
 
-# Flags, as bits. A message marked for deletion is left out altogether.
+# Flags, as bits, which snapshots store.
 SEEN, ANSWERED, JUNK, NOT_JUNK = 1, 2, 4, 8
-GRACE_ELAPSED = 16  # ours: read, and kept past the grace period
+GRACE_ELAPSED = 16  # ours: it has stayed where it is for the grace period
+CLIENT_JUNK, CLIENT_NOT_JUNK = 32, 64  # Thunderbird's own filter sets one of these on all new mail
+RECENT = 128  # in a Maildir's new/
+DELETED = 256  # but not yet expunged; a snapshot counts it as gone
 KEYWORDS = {
     "$junk": JUNK,
-    "junk": JUNK,
     "$notjunk": NOT_JUNK,
-    "notjunk": NOT_JUNK,
     "$nonjunk": NOT_JUNK,
-    "nonjunk": NOT_JUNK,
+    "junk": CLIENT_JUNK,
+    "notjunk": CLIENT_NOT_JUNK,
+    "nonjunk": CLIENT_NOT_JUNK,
 }
 
 
@@ -25,6 +28,12 @@ class Folder(NamedTuple):
     category: str
     version: str  # differs after any change; empty if the source can't promise that
     epoch: str = ""  # keys from different epochs have nothing to do with each other
+    instance: str = ""  # Maildir: differs if the folder was replaced by another of the same name
+    changed: int = 0  # Maildir: when a file last came, went or was renamed
+    next_rank: int = 0  # IMAP: UIDNEXT
+
+    def is_inbox(self) -> bool:
+        return self.name.upper() == "INBOX"
 
 
 class Item(NamedTuple):
@@ -32,6 +41,15 @@ class Item(NamedTuple):
     rank: int  # higher is newer
     flags: int
     place: str
+
+
+class Stat(NamedTuple):
+    """Of a message. `born` and `changed` are in nanoseconds by the file system's clock, as in Folder; 0 is unknown."""
+
+    received: float  # when it was delivered; a move keeps it
+    size: int
+    born: int = 0
+    changed: int = 0
 
 
 class Vanished(Exception):
@@ -46,11 +64,8 @@ class Mailbox(Protocol):
 
     def items(self, folder: Folder) -> list[Item]: ...
 
-    def received(self, folder: Folder, items: Sequence[Item]) -> list[float]:
-        """When each was delivered."""
-
-    def moved_since(self, folder: Folder, items: Sequence[Item], moment: float) -> list[Item]:
-        """Those that may have come into the folder since then, although their rank is old."""
+    def stats(self, folder: Folder, items: Sequence[Item]) -> dict[Item, Stat]:
+        """Leaves out those that have vanished."""
 
     def read(self, folder: Folder, item: Item) -> bytes:
         """Raises NotMail or Vanished."""

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from imapclient import imap_utf7
 
+from hamwise.mailboxes.birth import birth_time
 from hamwise.mailboxes.files import read_file
-from hamwise.mailboxes.mailbox import ANSWERED, KEYWORDS, SEEN, Folder, Item, Vanished
+from hamwise.mailboxes.mailbox import ANSWERED, DELETED, KEYWORDS, RECENT, SEEN, Folder, Item, Stat, Vanished
 from hamwise.mailboxes.roles import role_of
 from hamwise.message.parse import NotMail
 from hamwise.settings import LearnerSettings
@@ -20,12 +21,14 @@ MAX_DEPTH = 8
 MAX_DIRECTORIES = 5000
 SETTLING_SECONDS = 2  # a directory's time may not move for a second change within it
 
-MAIL_DIRECTORIES = ("new", "cur")  # in this order, a file that moves on during a listing is seen twice, not never
+MAIL_DIRECTORIES = ("new", "cur")  # in this order, a file that moves on while we list them is seen twice, not never
 _KEYWORD_LINE = re.compile(r"^(\d\d?) (\S+)", re.MULTILINE)
+_ESCAPE = re.compile(r"\\([0-7][0-9a-f])")  # Dovecot's listescape writes a dot in a name as \2e
 _DELIVERY_TIME = re.compile(r"\d{0,12}")
 
 
 def _folder_name(encoded: str) -> str:
+    encoded = _ESCAPE.sub(lambda match: chr(int(match[1], 16)), encoded)
     with suppress(UnicodeError):
         return str(imap_utf7.decode(encoded.encode("ascii")))
     return encoded.encode(errors="replace").decode()  # Dovecot can be set to keep names in UTF-8
@@ -71,7 +74,8 @@ class Maildir:
                 with self._directory(place) as descriptor, os.scandir(descriptor) as entries:
                     inner = {it.name: it for it in entries if it.is_dir(follow_symlinks=False)}
                     times = [inner[name].stat().st_ctime_ns for name in MAIL_DIRECTORIES if name in inner]
-            except Vanished:
+                    instance = f"{inner['cur'].inode()} {birth_time('cur', descriptor)}" if "cur" in inner else ""
+            except (Vanished, FileNotFoundError):
                 continue
             role, category = role_of(path, self._settings)
             if role != "ignored":
@@ -80,7 +84,8 @@ class Maildir:
             if times:
                 is_settled = max(times) < time.time_ns() - SETTLING_SECONDS * 10**9
                 version = str(times) if is_settled else ""
-                found.append(Folder("/".join(path) or "INBOX", place, role, category, version))
+                name = "/".join(path) or "INBOX"
+                found.append(Folder(name, place, role, category, version, instance=instance, changed=max(times)))
             for name in sorted(inner.keys() - {*MAIL_DIRECTORIES, "tmp"}) if place.count("/") < MAX_DEPTH else ():
                 steps = name[1:].split(".") if name[0] == "." else [] if name.lower() == "maildir" else [name]
                 waiting.append((os.path.join(place, name), [*path, *map(_folder_name, steps)]))
@@ -88,7 +93,7 @@ class Maildir:
 
     def _letters(self, folder: Folder) -> dict[str, int]:
         """Dovecot gives keywords letters, differently in each folder."""
-        letters = {"S": SEEN, "R": ANSWERED}
+        letters = {"S": SEEN, "R": ANSWERED, "T": DELETED}
         with self._directory(folder.place) as descriptor, suppress(OSError, NotMail):
             keywords = read_file("dovecot-keywords", folder=descriptor)[:10_000].decode("latin-1")
             for number, keyword in _KEYWORD_LINE.findall(keywords):
@@ -105,28 +110,24 @@ class Maildir:
         items = {}
         for directory, name in names:
             key, _, info = name.partition(":2,")
-            if "T" in info or "D" in info:  # deleted, or a draft
+            if "D" in info:  # a draft
                 continue
             if info not in flags_of:
                 flags_of[info] = sum({letters.get(letter, 0) for letter in info})
             delivered = _DELIVERY_TIME.match(name)
-            items[key] = Item(key, int(delivered[0] or 0) if delivered else 0, flags_of[info], f"{directory}/{name}")
+            flags = flags_of[info] | RECENT * (directory == "new")
+            items[key] = Item(key, int(delivered[0] or 0) if delivered else 0, flags, f"{directory}/{name}")
         return list(items.values())
 
-    def _statuses(self, folder: Folder, items: Sequence[Item]) -> Iterator[os.stat_result | None]:
+    def stats(self, folder: Folder, items: Sequence[Item]) -> dict[Item, Stat]:
+        found = {}
         with self._directory(folder.place) as descriptor:
             for item in items:
-                try:
-                    yield os.stat(item.place, dir_fd=descriptor, follow_symlinks=False)
-                except FileNotFoundError:
-                    yield None
-
-    def received(self, folder: Folder, items: Sequence[Item]) -> list[float]:
-        return [status.st_mtime if status else float("inf") for status in self._statuses(folder, items)]
-
-    def moved_since(self, folder: Folder, items: Sequence[Item], moment: float) -> list[Item]:
-        pairs = zip(items, self._statuses(folder, items), strict=True)
-        return [item for item, status in pairs if status and status.st_ctime >= moment - SETTLING_SECONDS]
+                with suppress(FileNotFoundError):
+                    status = os.stat(item.place, dir_fd=descriptor, follow_symlinks=False)
+                    born = birth_time(item.place, descriptor)
+                    found[item] = Stat(status.st_mtime, status.st_size, born, status.st_ctime_ns)
+        return found
 
     def read(self, folder: Folder, item: Item) -> bytes:
         directory, _, name = item.place.partition("/")

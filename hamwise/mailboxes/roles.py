@@ -1,10 +1,12 @@
 """What a folder is for, from its name and any SPECIAL-USE mark (RFC 6154)."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Sequence
 from typing import Literal
 
 from hamwise.classifier.categories import category_name
+from hamwise.mailboxes import folder_names
 from hamwise.message.normalise import normalise
 from hamwise.settings import LearnerSettings
 
@@ -12,33 +14,18 @@ Role = Literal["junk", "kept", "ignored"]
 
 
 def _spelling(name: str) -> str:
-    return re.sub(r"[\W_]+", "", normalise(name))
+    return re.sub(r"[\W_]+", "", normalise(name).casefold())
 
 
-def _names(text: str) -> frozenset[str]:
-    # Already in simplified Chinese, so that importing this loads no dictionary.
-    return frozenset(re.sub(r"[^\w,]+", "", text.casefold()).split(","))
+def _names(*lists: str) -> frozenset[str]:
+    return frozenset(re.sub(r"[^\w,]+", "", unicodedata.normalize("NFKC", ",".join(lists)).casefold()).split(","))
 
 
-_JUNK = _names(
-    "Junk, Spam, Junk E-mail, Junk Mail, Spam Mail, Bulk, Bulk Mail, 垃圾邮件, 垃圾信件, 迷惑メール, Спам, "
-    "Spamverdacht, Courrier indésirable, Indésirables, Correo no deseado, Posta indesiderata, Lixo Eletrônico, "
-    "Ongewenste e-mail, Нежелательная почта, Pourriel, Pourriels, Unerwünscht"
-)
-_IGNORED = _names(
-    "Trash, Bin, Deleted, Deleted Items, Deleted Messages, Expunged, Sent, Sent Items, Sent Mail, Sent Messages, "
-    "Deleted Mail, Удалённые, Gelöscht, Messages supprimés, Messages envoyés, "
-    "Draft, Drafts, Outbox, Templates, Notes, All Mail, Quarantine, "
-    "回收站, 废纸篓, 废件箱, 寄件备份, 发件箱, 已发邮件, ゴミ箱, ごみ箱, 下書き, "
-    "Корзина, Удаленные, Отправленные, Черновики, "
-    "Papierkorb, Gelöschte Elemente, Gelöschte Objekte, Gesendet, Gesendete Elemente, Gesendete Objekte, Entwürfe, "
-    "Corbeille, Éléments supprimés, Envoyés, Éléments envoyés, Brouillons, Papelera, Elementos eliminados, "
-    "Enviados, Elementos enviados, Borradores, Cestino, Posta eliminata, Posta inviata, Bozze, "
-    "Lixeira, Itens Excluídos, Itens Enviados, Rascunhos, Prullenbak, Verwijderde items, Verzonden items, Concepten"
-)
+_JUNK = _names(folder_names.JUNK)
+_IGNORED = _names(folder_names.BINS, folder_names.OUTGOING, folder_names.SERVER_MADE)
 # Old Spam may hold spam or mail about it, and 垃圾箱 is the spam folder in some clients and the bin in others.
-_DOUBTFUL = re.compile("(?<![a-z])(?:junk|spam|trash)(?![a-z])|垃圾|删除|削除|已发送|已传送|送信済|草稿")
-_NOT_JUNK = _names("Ham, Not Spam, Not Junk, No Spam, False Positives")
+_DOUBTFUL = re.compile("(?<![a-z])(?:junk|spam|trash)(?![a-z])|expunge|垃圾|删除|削除|已发送|已传送|送信済|草稿")
+_NOT_JUNK = _names(folder_names.NOT_JUNK)
 _ROOTS = _names("INBOX, Gmail, Google Mail")
 _IGNORED_USES = frozenset(rb"\trash \sent \drafts \all \flagged \important".split())
 

@@ -12,7 +12,7 @@ from hamwise.storage.ledger import Selection
 from hamwise.storage.schema import folders, locations, skips
 
 DAY = 86_400
-LOCATION_DAYS = 60  # for mail that taught nothing; a rescue after that goes unnoticed
+LOCATION_DAYS = 60  # for mail that taught nothing
 FOLDER_DAYS = 180  # for a mailbox that has not been seen
 MAX_TAUGHT_LOCATIONS = 200_000
 MAX_SKIPS = 20_000
@@ -26,7 +26,8 @@ class Location(NamedTuple):
 
 class FolderMark(NamedTuple):
     version: str  # the source's sign of change
-    due: float  # when to look again for mail that was read and kept; 0 for never
+    due: float  # when to look again for mail whose grace period is running; 0 for never
+    time: int  # of its snapshot
 
 
 class Skip(NamedTuple):
@@ -67,9 +68,10 @@ class Bookkeeping:
         self.database = database
 
     def marks(self, mailbox: int) -> dict[int, FolderMark]:
-        query = sql.select(folders.c.folder, folders.c.version, folders.c.due).where(folders.c.mailbox == mailbox)
+        columns = folders.c.folder, folders.c.version, folders.c.due, folders.c.time
         with self.database.reading() as connection:
-            return {folder: FolderMark(version, due) for folder, version, due in connection.execute(query)}
+            rows = connection.execute(sql.select(*columns).filter_by(mailbox=mailbox))
+            return {folder: FolderMark(*mark) for folder, *mark in rows}
 
     def snapshot(self, mailbox: int, folder: int) -> bytes | None:
         with self.database.reading() as connection:
@@ -85,7 +87,7 @@ class Bookkeeping:
     def note(self, notes: Notes, now: float) -> None:
         with self.database.writing() as connection:
             self.database.upsert(connection, locations, [(key, *it, int(now)) for key, it in notes.seen.items()])
-            listed = [(mailbox, folder, *mark, int(now), data) for mailbox, folder, mark, data in notes.listed]
+            listed = [(mailbox, folder, *mark, data) for mailbox, folder, mark, data in notes.listed]
             self.database.upsert(connection, folders, listed)
             if notes.skipped:
                 connection.execute(skips.insert(), [skip._asdict() for skip in notes.skipped])

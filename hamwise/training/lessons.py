@@ -1,11 +1,48 @@
 """Turn messages into the rows that `history` lists: lessons and skips."""
 
+import re
+from contextlib import suppress
+
 from hamwise.classifier.model import Label
 from hamwise.log import plain
+from hamwise.message.context import ParseContext
 from hamwise.message.excerpt import take_excerpt
-from hamwise.message.parse import Message
+from hamwise.message.mime import split_parts
+from hamwise.message.parse import Message, NotMail, read_saved
+from hamwise.message.verdict_header import read_header
 from hamwise.storage.bookkeeping import Skip
 from hamwise.storage.lesson import Cause, Lesson
+
+MAX_WRAPPERS = 3  # one for each SpamAssassin on the mail's way
+
+_ORIGINAL_PART = re.compile(rb"\nContent-Type: (?:message/rfc822|text/plain);\s+x-spam-type=original", re.IGNORECASE)
+
+
+def unwrap(message: Message, context: ParseContext) -> Message:
+    """The mail to learn from: the original if this is a SpamAssassin report (`report_safe` 1 or 2), else itself."""
+    for _ in range(MAX_WRAPPERS):
+        if (original := _original_in(message, context)) is None:
+            break
+        message = original
+        message.values[b"x-spam-flag"] = b"YES"  # SpamAssassin wraps only what it flags
+    return message
+
+
+def _original_in(report: Message, context: ParseContext) -> Message | None:
+    if not (report.content.structure[0].startswith("multipart/mixed") and _ORIGINAL_PART.search(report.body)):
+        return None
+    parts = split_parts(report.values, report.body, opens_messages=False)
+    if [part.headers.kind for part in parts[1:]] not in (["text/plain", "message/rfc822"], ["text/plain"] * 2):
+        return None
+    # Anyone can imitate a report, to have someone else's mail learned as spam. So if our milter scanned this one,
+    # it must have signed the original's text: the wrapping then came later, from a milter that kept the header.
+    ours = [value for name, value in report.fields if name == b"x-hamwise"]
+    with suppress(NotMail):
+        original = read_saved(b"".join(b"X-Hamwise: %s\n" % value for value in ours) + parts[2].content(), context)
+        verified = (read_header(value, context.secret, original.signed_content()) for value in ours)
+        if not ours or any(it and it.text is not None for it in verified):
+            return original
+    return None
 
 
 def lesson_from(message: Message, user: str, label: Label, cause: Cause, now: float, category: str = "") -> Lesson:

@@ -13,57 +13,14 @@ import pytest
 import zstandard
 
 from hamwise.learner import snapshot
-from hamwise.learner.learner import Learner
-from hamwise.mailboxes import maildir
+from hamwise.mailboxes import folder_names, maildir
 from hamwise.mailboxes.discovery import find_maildirs
 from hamwise.mailboxes.roles import role_of
 from hamwise.settings import LearnerSettings
 from testbed import made_up
 from testbed.servers import wait_until
-from testbed.site import Site
 
 DAY = 86400
-
-
-@pytest.fixture(scope="module")
-def scanned(_trained_state, tmp_path_factory):
-    """A spam that was missed, a good mail that was tagged, and a good mail that passed."""
-    site = Site(tmp_path_factory.mktemp("stamping"))
-    shutil.copytree(_trained_state, site.state)
-    mails = {"missed": made_up.sly_spam(1), "tagged": made_up.loud_newsletter(1), "good": made_up.ham(100)}
-    mails["tagged again"] = mails["tagged"]
-    with site.serve() as milter:
-        assert [milter.verdict(raw) for raw in mails.values()] == ["ham", "spam", "ham", "spam"]
-        return {name: milter.ask(raw).message() for name, raw in mails.items()}
-
-
-class Alice:
-    """Her Maildir, which the learner already knows."""
-
-    def __init__(self, site):
-        site.configure(f'learner.maildirs = ["{site.maildirs}"]')
-        self.site, self.box = site, site.maildir("alice")
-        self.put, self.move = self.box.put, self.box.move
-        self.box.folder(".Junk")
-        self.sync()
-
-    def sync(self):
-        """Her lessons after the learner has caught up."""
-        store = self.site.trainer().store
-        self.learner = Learner(store)
-        self.learner.run_once()
-        assert not self.learner.failures
-        self.lessons = [it for it in store.ledger.after(0) if it.user]
-        store.close()
-        return [(it.label, it.cause) for it in self.lessons]
-
-    def keywords(self, folder, *names):
-        (self.box.folder(folder) / "dovecot-keywords").write_text("".join(f"{n} {it}\n" for n, it in enumerate(names)))
-
-
-@pytest.fixture
-def alice(trained):
-    return Alice(trained)
 
 
 def test_a_move_into_junk_is_spam_once(alice, scanned):
@@ -80,7 +37,7 @@ def test_a_move_into_junk_is_spam_once(alice, scanned):
 
 def test_keywords_teach_by_each_folders_own_letters(alice, scanned):
     alice.keywords("", "Work", "$Junk", "$NotJunk")
-    alice.keywords(".Junk", "NonJunk")
+    alice.keywords(".Junk", "$NotJunk")
     missed, tagged = alice.put(scanned["missed"], flags="a"), alice.put(scanned["tagged"], ".Junk")
     alice.put(scanned["good"], flags="bc")
     assert alice.sync() == []
@@ -167,7 +124,7 @@ def test_a_folder_that_the_admin_names_as_junk_is_read_afresh(alice, scanned, mo
     alice.put(scanned["missed"], ".Rubbish", "S", days_old=9)
     assert alice.sync() == [("ham", "kept")]
     alice.site.configure(f'[learner]\nmaildirs = ["{alice.site.maildirs}"]\njunk_folders = ["Rubbish"]')
-    assert alice.sync() == [("spam", "moved")]
+    assert alice.sync() == [("spam", "found")]
 
 
 def test_what_another_filter_filed_condemns_no_sender_but_a_move_of_it_does(alice):
@@ -179,8 +136,8 @@ def test_what_another_filter_filed_condemns_no_sender_but_a_move_of_it_does(alic
     assert alice.sync()[2] == ("spam", "moved")
 
 
-def test_a_clients_own_mark_on_mail_that_nobody_doubted_is_only_routine(alice, scanned):
-    alice.keywords("", "NonJunk")
+def test_a_clients_own_mark_on_mail_that_nobody_doubted_is_only_a_hint(alice, scanned):
+    alice.keywords("", "$NotJunk")
     alice.put(scanned["good"], flags="a")
     alice.put(made_up.ham(101), flags="a")
     assert alice.sync() == [("ham", "kept")] * 2
@@ -227,16 +184,19 @@ def test_mail_is_ham_once_answered_or_read_and_kept(alice, scanned, monkeypatch)
 )
 @pytest.mark.parametrize("is_seen_first", [True, False])
 def test_copy_and_delete_is_a_move_and_nothing_flaps(alice, scanned, copy, name, source, target, label, is_seen_first):
-    original = alice.put(scanned[name], source, days_old=9)
+    original = alice.put(scanned[name], source)
     if is_seen_first:
         alice.sync()
     copy(original, alice.box.folder(target) / "cur" / f"{int(time.time())}.copy:2,")
+    while_both_exist = [("spam", "moved")] if label == "spam" else []
+    for flags in "S", "RS":
+        assert alice.sync() == while_both_exist
+        original = alice.move(original, source, flags)
+    alice.move(original, source, "ST")
     assert alice.sync() == [(label, "moved")]
     first = alice.lessons
-    for flags in "S", "RS", "ST":
-        original = alice.move(original, source, flags)
-        alice.sync()
-        assert alice.lessons == first
+    alice.sync()
+    assert alice.lessons == first
 
 
 def test_back_and_forth_equals_one_lesson_with_the_last_label(alice, scanned):
@@ -270,6 +230,7 @@ def test_a_learner_killed_mid_batch_learns_each_move_once(alice):
         *((name, "junk", "") for name in ("垃圾邮件", "垃圾郵件", "INBOX/Junk", "[Gmail]/Spam")),
         *((name, "ignored", "") for name in ("Sent", "INBOX/Drafts", "Deleted Items", "已删除")),
         *((name, "ignored", "") for name in ("已刪除的郵件", "Old Spam", "Junk 2026", "垃圾箱", "送信済みアイテム")),
+        ("下書き", "ignored", ""),
         *((name, "ignored", "") for name in ("Trash/Junk", "Work/Spam", "Junk/Not spam")),
         *((name, "kept", "") for name in ("INBOX", "Archive/2026", "Junkers", "Own")),
         ("Junk/Fraud", "junk", "fraud"),
@@ -278,6 +239,12 @@ def test_a_learner_killed_mid_batch_learns_each_move_once(alice):
 )  # fmt: skip
 def test_roles_are_found_by_name(path, role, category):
     assert role_of(path.split("/"), LearnerSettings(junk_folders=["Own/Name"])) == (role, category)
+
+
+def test_every_listed_name_is_recognised_as_it_is_written():
+    lists = {"junk": [folder_names.JUNK], "ignored": [folder_names.BINS, folder_names.OUTGOING]}
+    names = [(name, role) for role, texts in lists.items() for text in texts for name in text.split(", ")]
+    assert [name for name, role in names if role_of([name], LearnerSettings())[0] != role] == []
 
 
 def test_both_layouts_and_encoded_names_are_read(alice):
@@ -367,14 +334,16 @@ def test_forgotten_mail_is_not_learned_again_unless_it_is_moved_again(alice, sca
     assert alice.sync() == [("spam", "moved")]
 
 
-def test_old_mail_in_a_large_folder_is_no_news_but_its_moves_are(alice, scanned, monkeypatch):
+def test_old_mail_in_a_large_folder_is_no_news_but_its_rescue_among_deletions_is(alice, scanned, monkeypatch):
     monkeypatch.setattr(snapshot, "MAX_LISTED", 3)
     old = alice.put(scanned["tagged"], ".Junk", days_old=50)
-    files = [alice.put(made_up.ham(100 + day), days_old=day) for day in range(8)]
+    files = [alice.put(made_up.ham(100 + day), days_old=day) for day in range(12)]
     alice.sync()
-    for file in files[:4]:
+    for file in files[:2]:
         file.unlink()
-    assert alice.sync() == []
+    assert alice.sync() == [("spam", "filed")]
+    for file in files[5:]:
+        file.unlink()
     alice.move(old, "")
     assert alice.sync() == [("ham", "moved")]
 
@@ -408,7 +377,7 @@ def test_the_first_run_is_recent_and_balanced_and_a_dry_run_foretells_it(site):
         ["INBOX", "140", "beyond this user's sample"],
         ["INBOX", "60", "ham: kept"],
         ["INBOX", "1", "unread"],
-        ["Junk", "30", "spam: moved"],
+        ["Junk", "30", "spam: found"],
         ["Sent", "-", "never learned from"],
     ]
     assert not site.state.exists()
@@ -421,7 +390,7 @@ def test_the_first_run_is_recent_and_balanced_and_a_dry_run_foretells_it(site):
     assert tree(box.path) == before
 
 
-def test_routine_ham_is_sampled_and_the_caps_hold(alice):
+def test_kept_ham_is_sampled_and_the_caps_hold(alice):
     alice.site.configure(f'learner.maildirs = ["{alice.site.maildirs}"]\nmodel.max_ham = 60\nmodel.max_spam = 50')
     for seed in range(100, 160):
         alice.put(made_up.ham(seed), flags="S", days_old=9)
