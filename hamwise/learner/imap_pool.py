@@ -86,8 +86,7 @@ class ImapPool:
             learner.fail(mailbox.name, describe(error))
             backoff = STORE_RETRY_SECONDS
         except Exception as error:
-            if not self._stopping.is_set():
-                learner.fail(mailbox.name, mailbox.explain(error))
+            learner.fail_account(mailbox, error)
         mailbox.close()
         self._backoff[mailbox] = min(2 * backoff, MAX_BACKOFF_SECONDS)
         return backoff * random.uniform(0.5, 1)

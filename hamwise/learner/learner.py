@@ -69,6 +69,11 @@ class Learner:
             log(cause)
         self.failures[name] = cause
 
+    def fail_account(self, mailbox: ImapMailbox, error: Exception) -> None:
+        mailbox.close()
+        if not mailbox.is_interrupted:
+            self.fail(mailbox.name, mailbox.explain(error))
+
     def sync(self, mailbox: Mailbox, result: SyncResult, now: float, is_thorough: bool = False) -> bool:
         """False if the mailbox failed, which is no reason to neglect the others. Raises StorageError."""
         try:
@@ -80,8 +85,7 @@ class Learner:
             raise
         except Exception as error:
             if isinstance(mailbox, ImapMailbox):
-                mailbox.close()
-                self.fail(mailbox.name, mailbox.explain(error))
+                self.fail_account(mailbox, error)
             else:
                 self.fail(mailbox.name, f"{mailbox.user}: {describe(error)}")
             return False

@@ -54,6 +54,7 @@ class ImapMailbox:
         self._login, self._settings = login, settings
         self._password = password_of(account)
         self._client: Any = None
+        self.is_interrupted = False
         self._examined, self._newest = "", "ALL"  # the open folder, and the part of it that we search
         self._junk: tuple[str, object] | None = None  # the folder to idle in, and its size when we last looked
 
@@ -78,6 +79,7 @@ class ImapMailbox:
 
     def interrupt(self) -> None:
         """From another thread: end whatever this one waits for."""
+        self.is_interrupted = True
         with suppress(OSError, AttributeError):
             socket.socket.shutdown(self._client.socket(), socket.SHUT_RDWR)
 
