@@ -181,10 +181,10 @@ class FolderChanges:
             del filed[key]
         self._stat([item for _, _, item in chosen])
 
-    def add_moved_copies(self, has_left: Callable[[Record], bool]) -> None:
+    def add_moved_copies(self, has_left: Callable[[Folder, Record], bool]) -> None:
         """A copy has become a move once its original is gone."""
         for item, key in self._keys.items() if self.next.copies else ():
-            if key in self.next.copies and has_left(self.records[key]):
+            if key in self.next.copies and has_left(self.folder, self.records[key]):
                 self._add(item, arrived=True)
                 del self.next.copies[key]
 

@@ -8,7 +8,7 @@ from hamwise.learner.changes import Change, FolderChanges
 from hamwise.learner.facts import ChangedMail, Circumstances, facts_of_message, junk_was_used
 from hamwise.learner.meaning import COPIED, FILED, NOTHING_NEW, UNFILED, UNREAD, WAITING, Fact, Meaning, meaning
 from hamwise.learner.sampling import Sample
-from hamwise.learner.snapshot import Record, Snapshot, mail_of
+from hamwise.learner.snapshot import Snapshot, mail_of
 from hamwise.learner.whereabouts import Whereabouts
 from hamwise.log import log
 from hamwise.mailboxes.mailbox import (
@@ -112,13 +112,10 @@ class MailboxSync:
         self._changed[changes] = FolderMark(version, due, int(self._now))
 
     def _add_moved_copies(self) -> None:
-        for changes in (it for it in self._changed if it.next.copies):
-            across = Whereabouts((it for it in self._changed if it.folder.role != changes.folder.role), (), self._now)
-
-            def has_left(record: Record, folder: Folder = changes.folder, across: Whereabouts = across) -> bool:
-                return any(copy.has_left and copy.was_there for copy in across.copies_of(folder, record))
-
-            changes.add_moved_copies(has_left)
+        if any(changes.next.copies for changes in self._changed):
+            whereabouts = Whereabouts(list(self._changed), (), self._now)
+            for changes in self._changed:
+                changes.add_moved_copies(whereabouts.has_just_left)
 
     def _count(self, folder: Folder, outcome: str, count: int = 1) -> None:
         self._result.tally[self._mailbox.user, folder.name, outcome] += count
