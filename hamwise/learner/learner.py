@@ -25,6 +25,7 @@ from hamwise.training.votes import withdraw
 from hamwise.users import Users, user_name
 
 FOLDERS_A_COMMIT = 500
+STORE_RETRY_SECONDS = 2
 LOGGED_LESSONS = 20  # a larger batch is logged as one line
 
 
@@ -68,6 +69,11 @@ class Learner:
             log(cause)
         self.failures[name] = cause
 
+    def fail_account(self, mailbox: ImapMailbox, error: Exception) -> None:
+        mailbox.close()
+        if not mailbox.is_interrupted:
+            self.fail(mailbox.name, mailbox.explain(error))
+
     def sync(self, mailbox: Mailbox, result: SyncResult, now: float, is_thorough: bool = False) -> bool:
         """False if the mailbox failed, which is no reason to neglect the others. Raises StorageError."""
         try:
@@ -79,8 +85,7 @@ class Learner:
             raise
         except Exception as error:
             if isinstance(mailbox, ImapMailbox):
-                mailbox.close()
-                self.fail(mailbox.name, mailbox.explain(error))
+                self.fail_account(mailbox, error)
             else:
                 self.fail(mailbox.name, f"{mailbox.user}: {describe(error)}")
             return False
@@ -132,7 +137,7 @@ class Learner:
             self.store.bookkeeping.expire(now, limits.keep_days, map(key_of, present))
 
     def catch_up(self, mailboxes: Iterable[Mailbox], now: float) -> None:
-        """MailboxSync each of them once."""
+        """Sync each of them once."""
         result = SyncResult()
         for mailbox in mailboxes:
             self.sync(mailbox, result, now, is_thorough=True)
