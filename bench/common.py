@@ -10,8 +10,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from hamwise.mailboxes.files import read_index
+from hamwise.message.envelope import Envelope
 from hamwise.milter.client import Connection, as_postfix_holds, greeting, message_steps
+from hamwise.milter.transaction import Transaction
 from testbed.site import Site
+
+NO_ENVELOPE = Envelope()
 
 
 class Corpus:
@@ -105,3 +109,14 @@ class Load:
             latencies = sorted(pool.map(self._send, self._scripts))
         count, wall = len(latencies), time.perf_counter() - start
         return 1000 * (cpu_seconds(pids) - cpu) / count, count / wall, 1000 * latencies[count * 99 // 100]
+
+
+def transaction_of(raw, envelope=NO_ENVELOPE, recipient="alice@example.org"):
+    """As the milter would have collected it."""
+    transaction = Transaction(envelope.client or "192.0.2.7", envelope.host, f"<a@{envelope.domain}>".encode())
+    transaction.recipients, transaction.mailers = [recipient], ["local"]
+    mail = as_postfix_holds(raw)
+    for name, value in mail.fields:
+        transaction.add_field(name.decode(), value)
+    transaction.add_chunk(mail.body)
+    return transaction

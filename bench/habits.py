@@ -84,7 +84,9 @@ def deed(mail, is_in_junk, habits):
 def trace_of(mail):
     envelope = mail.envelope
     client = f"{envelope.host or 'unknown'} [{envelope.client or '192.0.2.1'}]"
-    return f"Return-Path: <a@{envelope.domain}>\nReceived: from x ({client}) by mx.example.org id {mail.luck}\n".encode()
+    return (
+        f"Return-Path: <a@{envelope.domain}>\nReceived: from x ({client}) by mx.example.org id {mail.luck}\n".encode()
+    )
 
 
 class Hamwise:

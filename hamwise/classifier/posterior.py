@@ -136,7 +136,7 @@ def _is_stranger_with_strange_link(ham_counts: Table, bounds: NDArray[np.intp]) 
 
 
 def learn(table: Table, prediction: Prediction, is_spam: bool, weight: float) -> tuple[NDArray[np.intp], int]:
-    """Update the table from a fresh prediction, which is used up. Gives the slots that changed, and how many are new."""
+    """Update the table from a fresh prediction, which is used up. Gives the changed slots, and how many are new."""
     means, variances = prediction.means, prediction.variances
     moves, shrinks = [0.0] * len(means), [0.0] * len(means)
     for view in _TAUGHT_VIEWS:

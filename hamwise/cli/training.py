@@ -8,6 +8,7 @@ from hamwise.classifier.categories import category_name
 from hamwise.cli.common import Skips, settings_from, user_from
 from hamwise.cli.history import selection_from
 from hamwise.errors import HamwiseError
+from hamwise.log import log
 from hamwise.mailboxes.files import find_mail, read_each, read_index
 from hamwise.message.parse import Message
 from hamwise.storage.ledger import Selection
@@ -64,3 +65,5 @@ def forget(arguments: Namespace) -> None:
         selection.identities = [identity for _, both in named for identity in both]
         selection.identities += store.ledger.identities_starting(ids)
     print(f"{trainer.forget(selection)} forgotten")
+    if remains := store.ledger.scrub():
+        log(remains)

@@ -14,6 +14,7 @@ from hamwise.learner.sync import SyncResult
 from hamwise.log import log
 from hamwise.notify import notify_ready
 from hamwise.storage.heartbeats import HEARTBEAT_SECONDS, send_heartbeat
+from hamwise.training.quality import recent_quality
 
 TICK_SECONDS = 0.5
 BATCH_SECONDS = 0.5  # of syncing, before what it found is committed and new events are heard
@@ -122,10 +123,8 @@ class Daemon:
         health = len(learner.maildirs) + len(learner.accounts), len(learner.failures), self._events.is_exhausted
         is_news = health != (heartbeat.mailboxes, heartbeat.failing_mailboxes, heartbeat.is_rescanning)
         if self._is_time("heartbeat", HEARTBEAT_SECONDS) or is_news:
-            heartbeat.time, (heartbeat.mailboxes, heartbeat.failing_mailboxes, heartbeat.is_rescanning) = (
-                time.time(),
-                health,
-            )
+            heartbeat.mailboxes, heartbeat.failing_mailboxes, heartbeat.is_rescanning = health
+            heartbeat.time, heartbeat.quality = time.time(), recent_quality(store, time.time())
             with learner.writing:
                 learner.trainer.catch_up()  # in case another writer died between the ledger and the model
             send_heartbeat(store.models.database, heartbeat)

@@ -19,7 +19,7 @@ from hamwise.storage.database import StorageError
 from hamwise.storage.heartbeats import Heartbeat
 from hamwise.storage.spool import waiting_reports
 from hamwise.storage.store import Store
-from hamwise.training.retention import expired
+from hamwise.training.retention import expired, witnessed_time
 from hamwise.training.trainer import LESSONS_A_COMMIT, Trainer
 from hamwise.training.votes import withdraw
 from hamwise.users import Users, user_name
@@ -130,11 +130,12 @@ class Learner:
     def expire(self, now: float) -> None:
         limits = self.store.settings.model
         with self.writing, self.trainer.writing():
-            if doomed := expired(self.store.ledger.after(0), limits, now):
+            lessons = self.store.ledger.after(0)
+            if doomed := expired(lessons, limits, now):
                 withdraw(self.store.ledger, doomed)
                 log(f"{len(doomed)} lessons expired")
             present = [*self.maildirs, *(account.name for account in self.accounts)]
-            self.store.bookkeeping.expire(now, limits.keep_days, map(key_of, present))
+            self.store.bookkeeping.expire(witnessed_time(lessons, now), limits.keep_days, map(key_of, present))
 
     def catch_up(self, mailboxes: Iterable[Mailbox], now: float) -> None:
         """Sync each of them once."""

@@ -28,7 +28,8 @@ class Sample:
             if self._is_first:
                 self._room[label] = min(MAX_FIRST_SHARE, max(MIN_SHARE, share))
             else:
-                given = self._store.ledger.hint_count(self._user, label, int(self._now - SAMPLE_DAYS * DAY))
+                now = int(self._now)  # lessons from a time when the clock was wrong may lie far ahead
+                given = self._store.ledger.hint_count(self._user, label, now - SAMPLE_DAYS * DAY, now + DAY)
                 self._room[label] = max(MIN_SHARE, share // SAMPLES_IN_A_CAP) - given
         return self._room[label]
 

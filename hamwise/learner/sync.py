@@ -95,7 +95,7 @@ class MailboxSync:
     def _compare(self, folder: Folder, is_thorough: bool) -> None:
         mark = self._marks.pop(key_of(folder.place), FolderMark("", 0, 0))
         version = folder.version and f"{SNAPSHOT_VERSION} {folder.version} {folder.role} {folder.category}"
-        is_due = bool(mark.due) and (is_thorough or mark.due <= self._now)
+        is_due = bool(mark.due) and (is_thorough or not self._now < mark.due <= self._now + GRACE_CHECK_SECONDS)
         if version and version == mark.version and not is_due:
             self._unchanged.append(folder)
             return

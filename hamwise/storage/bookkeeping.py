@@ -84,6 +84,13 @@ class Bookkeeping:
             found = (connection.execute(locations.select().where(locations.c.key.in_(some))) for some in chunks(keys))
             return {row.key: Location(row.in_junk, row.taught) for rows in found for row in rows}
 
+    def junk_since(self, since: int) -> int:
+        query = (
+            sql.select(sql.func.count()).select_from(locations).where(locations.c.in_junk, locations.c.time >= since)
+        )
+        with self.database.reading() as connection:
+            return connection.execute(query).scalar_one()
+
     def note(self, notes: Notes, now: float) -> None:
         with self.database.writing() as connection:
             self.database.upsert(connection, locations, [(key, *it, int(now)) for key, it in notes.seen.items()])

@@ -172,9 +172,14 @@ class Ledger:
         met = lessons.c.time >= since, lessons.c.cause.in_(("moved", "marked")), lessons.c.arrival_score.is_not(None)
         query = sql.select(lessons.c.label, sql.func.count()).where(*met, lessons.c.category == "")
         with self.database.reading() as connection:
-            return {label: count for label, count in connection.execute(query.group_by(lessons.c.label))}
+            return dict(connection.execute(query.group_by(lessons.c.label)).tuples().all())
 
-    def hint_count(self, user: str, label: Label, since: int) -> int:
-        met = lessons.c.user == user, lessons.c.label == label, lessons.c.cause.in_(HINTS), lessons.c.time >= since
+    def hint_count(self, user: str, label: Label, since: int, until: int) -> int:
+        met = (
+            lessons.c.user == user,
+            lessons.c.label == label,
+            lessons.c.cause.in_(HINTS),
+            lessons.c.time.between(since, until),
+        )
         with self.database.reading() as connection:
             return connection.execute(sql.select(sql.func.count()).select_from(lessons).where(*met)).scalar_one()
