@@ -48,6 +48,10 @@ class Result(msgspec.Struct):
         deciding = [it.text for it in self.reasons if it.effect == "decided" and it.stage != "score"]
         return ", ".join(deciding or [it.text for it in self.reasons if it.effect == "adjusted"])
 
+    def caveats(self) -> str:
+        """What an admin might have expected to decide, with why it didn't."""
+        return ", ".join([it.text for it in self.reasons if it.effect == "passed over" and not it.verdict])
+
 
 class Scanner:
     """Making one checks the settings."""

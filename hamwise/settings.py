@@ -5,6 +5,7 @@ import ipaddress
 import os
 import re
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -13,7 +14,7 @@ from msgspec import Meta, field, inspect
 
 from hamwise.errors import HamwiseError
 from hamwise.message.context import Networks, ParseContext
-from hamwise.message.domains import ascii_host
+from hamwise.message.domains import ascii_host, registered_domain
 
 DEFAULT_FILE = Path("/etc/hamwise/hamwise.toml")
 SYSTEM_STATE = Path("/var/lib/hamwise")
@@ -24,6 +25,8 @@ Probability = Annotated[float, Meta(gt=0, le=1)]
 Count = Annotated[int, Meta(ge=1)]
 Duration = Annotated[float, Meta(ge=0, le=1e6)]
 Interval = Annotated[float, Meta(gt=0, le=1e6)]
+
+_DOMAIN = re.compile(r"[\w-]+(\.[\w-]+)*", re.ASCII)
 
 
 class Section(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
@@ -36,14 +39,19 @@ class SiteSettings(Section):
     gateways: list[str] = []
 
     def __post_init__(self) -> None:
-        self.domains = [ascii_host(domain.strip().lower().lstrip("@")) for domain in self.domains]
-        for domain in self.domains:
-            if not re.fullmatch(r"[\w-]+(\.[\w-]+)*", domain, re.ASCII):
-                raise ValueError(f'{domain!r} is no domain; write each by itself, as in ["example.org", "example.net"]')
-        _networks(self.networks + self.gateways)
+        self.domains = _domains(self.domains)
+        parse_networks(self.networks + self.gateways)
 
 
-def _networks(texts: list[str]) -> Networks:
+def _domains(texts: list[str]) -> list[str]:
+    domains = [ascii_host(text.strip().lower().lstrip("@")) for text in texts]
+    for domain in domains:
+        if not _DOMAIN.fullmatch(domain):
+            raise ValueError(f'{domain!r} is no domain; write each by itself, as in ["example.org", "example.net"]')
+    return domains
+
+
+def parse_networks(texts: list[str]) -> Networks:
     """Also as Postfix's mynetworks has them, with IPv6 in brackets."""
     try:
         return tuple(ipaddress.ip_network(re.sub(r"[\[\] ]", "", text), strict=False) for text in texts)
@@ -61,6 +69,47 @@ class MilterSettings(Section):
     metrics: str = ""
 
 
+class Blocklist(Section):
+    zone: str
+    kind: Literal["client", "domain"]
+    codes: list[str] = []
+    name: Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{0,40}\Z")] = ""
+
+    def __post_init__(self) -> None:
+        self.zone = self.zone.strip().lower().rstrip(".")
+        if not (_DOMAIN.fullmatch(self.zone) and "." in self.zone):  # not repeated here, as it may hold a key
+            raise ValueError('zone is no domain; write it as in "bl.example.org", and any return codes in codes')
+        parse_networks(self.codes)
+
+    def label(self) -> str:
+        """What headers and logs call it. A key stands in front of the operator's domain, so this has none."""
+        return self.name or registered_domain(self.zone)[-40:]
+
+
+class CheckSettings(Section):
+    enabled: bool = True
+    nameservers: list[str] = []
+    trusted_sealers: list[str] = []
+    blocklists: Annotated[list[Blocklist], Meta(max_length=10)] = []
+
+    def __post_init__(self) -> None:
+        self.trusted_sealers = _domains(self.trusted_sealers)
+        self.addresses()
+
+    def addresses(self) -> list[tuple[str, int]]:
+        """Of the name servers."""
+        return list(map(_server_address, self.nameservers))
+
+
+def _server_address(text: str) -> tuple[str, int]:
+    with_port = re.fullmatch(r"(\[.*\]|[^:]*):([0-9]{1,5})", text)
+    host, port = (with_port[1], int(with_port[2])) if with_port else (text, 53)
+    with suppress(ValueError):
+        if 0 < port < 65536:
+            return str(ipaddress.ip_address(host.strip("[]"))), port
+    raise ValueError(f'{text!r} is no name server; write an address, as in "127.0.0.1", "127.0.0.1:5353" or "[::1]:53"')
+
+
 class ActionSettings(Section):
     unsure: Probability = 0.5
     spam: Probability = 0.96
@@ -69,6 +118,8 @@ class ActionSettings(Section):
     reject: Probability | None = None
     reject_one_in: Annotated[int, Meta(ge=20)] | None = None
     blocked: SpamAction = "tag"
+    forged: Action = "tag"
+    listed: Action = "tag"
     subject_tag: str = "[SPAM]"
     reject_text: str = "This message looks like spam"
 
@@ -127,14 +178,41 @@ class ModelSettings(Section):
     max_tokens: Annotated[int, Meta(ge=1000)] | None = None
 
 
-class Rule(Section):
-    name: str
-    pattern: str
+class Condition(Section):
+    pattern: str | None = None
     header: str = ""
+    attachment: str | None = None
+    finding: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self.patterns():
+            raise ValueError("a condition needs a pattern, an attachment or a finding")
+        self._check_keys()
+
+    def _check_keys(self) -> None:
+        if len(self.patterns()) > 1:
+            raise ValueError("pattern, attachment and finding exclude each other; combine them with all = [{ ... }]")
+        if self.header and self.pattern is None:
+            raise ValueError("header needs a pattern to search it for")
+
+    def patterns(self) -> list[tuple[str, str]]:
+        """Those that are set, each with its key."""
+        keys = "pattern", "attachment", "finding"
+        return [(key, getattr(self, key)) for key in keys if getattr(self, key) is not None]
+
+
+class Rule(Condition, kw_only=True):
+    name: str
+    all: list[Condition] = []
+    any: list[Condition] = []
+    none: list[Condition] = []
     score: Annotated[float, Meta(ge=-1000, le=1000)] = 0
     action: Action | None = None
 
     def __post_init__(self) -> None:
+        if not (self.patterns() or self.all or self.any or self.none):
+            raise ValueError("a rule needs a pattern, an attachment or a finding, or conditions in all, any or none")
+        self._check_keys()
         if bool(self.score) == bool(self.action):
             raise ValueError("a rule needs either a score or an action")
 
@@ -144,6 +222,7 @@ class Settings(Section):
     database: str = ""
     site: SiteSettings = field(default_factory=SiteSettings)
     milter: MilterSettings = field(default_factory=MilterSettings)
+    checks: CheckSettings = field(default_factory=CheckSettings)
     actions: ActionSettings = field(default_factory=ActionSettings)
     users: UserSettings = field(default_factory=UserSettings)
     learner: LearnerSettings = field(default_factory=LearnerSettings)
@@ -152,7 +231,7 @@ class Settings(Section):
     rules: list[Rule] = []
 
     def parse_context(self, secret: str = "") -> ParseContext:
-        networks, gateways = _networks(self.site.networks), _networks(self.site.gateways)
+        networks, gateways = parse_networks(self.site.networks), parse_networks(self.site.gateways)
         return ParseContext(secret.encode(), self.actions.subject_tag, self.milter.verifier, networks, gateways)
 
     def state_folder(self) -> Path:

@@ -8,6 +8,10 @@ from testbed.harness import Harness
 from testbed.lessons import read
 from testbed.servers import wait_until
 from testbed.site import Site, header_of
+from testbed.zones import ZoneServer, sender_records, signed
+
+SUPPLIER = "supplier.example"
+RECORDS = sender_records(SUPPLIER, "192.0.2.0/24")  # served on loopback
 
 
 def show(file):
@@ -18,8 +22,13 @@ def show(file):
     return file
 
 
-def main(folder):
+def reason(milter):
+    print("   because", milter.log().splitlines()[-1].partition(" because ")[2] or "of its score")
+
+
+def main(folder, dns):
     site = Site(folder)
+    site.configure(dns.settings)
     mailbox = site.maildir("alice@example.org")
     for seed in range(40):
         mailbox.put(made_up.spam(seed), ".Junk", "", days_old=7)
@@ -47,9 +56,19 @@ def main(folder):
 
             print("\n5. The next of its kind is caught.")
             show(mta.send(made_up.sly_spam(2)))
-            print("   because", milter.log().splitlines()[-1].partition(" because ")[2] or "of its score")
+            reason(milter)
+
+            print("\n6. A supplier signs its mail, and its domain tells receivers to trust no other.")
+            text = "Thanks for the meeting. Let me know whether the figures look right to you."
+            invoice = made_up.mail(text, "Re: budget review", f"accounts@{SUPPLIER}")
+            show(mta.send(signed(invoice, SUPPLIER), sender=f"accounts@{SUPPLIER}"))
+
+            print("\n7. The same words under the same name come from a forger.")
+            mta.client = "203.0.113.66"
+            show(mta.send(invoice, sender=f"accounts@{SUPPLIER}"))
+            reason(milter)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(prefix="hamwise-demo-") as scratch:
-        main(scratch)
+    with tempfile.TemporaryDirectory(prefix="hamwise-demo-") as scratch, ZoneServer(RECORDS) as server:
+        main(scratch, server)

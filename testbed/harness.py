@@ -17,6 +17,7 @@ class Harness:
     def __init__(self, milter_address, maildir_of):
         self._milter_address, self._maildir_of = milter_address, maildir_of
         self._controller = Controller(self, hostname="127.0.0.1", port=free_port(), server_hostname="mx.example.org")
+        self.client = CLIENT
         self.delivered = []  # files, oldest first
 
     def __enter__(self):
@@ -27,7 +28,7 @@ class Harness:
         self._controller.stop()
 
     async def handle_DATA(self, server, session, envelope):
-        raw, sender, client = envelope.original_content, envelope.mail_from, CLIENT
+        raw, sender, client = envelope.original_content, envelope.mail_from, self.client
         result = await asyncio.to_thread(ask, self._milter_address, raw, envelope.rcpt_tos, sender, client)
         if result.action != "accept":
             return result.reply

@@ -110,16 +110,20 @@ class Maildir:
 
 
 class Site:
+    config_name, checks_off = "hamwise.toml", "checks.enabled = false\n"
+
     def __init__(self, folder, database="", program=(sys.executable, "-m", "hamwise")):
         self._program = program
         self.folder, self.database = Path(folder), database
         self.folder.mkdir(exist_ok=True)
-        self.state, self.config = self.folder / "state", self.folder / "hamwise.toml"
+        self.state, self.config = self.folder / "state", self.folder / self.config_name
         self.maildirs = f"{self.folder}/mail/*/Maildir"
         self.configure()
 
     def configure(self, settings=""):
-        self.config.write_text(f'state = "{self.state}"\ndatabase = "{self.database}"\n{settings}\n')
+        """The checks are off unless `settings` name a DNS server on loopback, so that no query leaves the machine."""
+        checks = "" if 'nameservers = ["127.' in settings else self.checks_off
+        self.config.write_text(f'state = "{self.state}"\ndatabase = "{self.database}"\n{checks}{settings}\n')
 
     def command(self, *arguments):
         return [*self._program, "--config", str(self.config), *map(str, arguments)]
@@ -182,3 +186,9 @@ class Site:
     def watch(self, *options, prefix=()):
         command = [*prefix, *self.command("watch", *options)]
         return Service(command, self.folder / f"watch-{next(_numbers)}.log", "watching")
+
+
+class ReleasedSite(Site):
+    """For release 0.1.0, which makes no look-ups and refuses keys that it doesn't know."""
+
+    config_name, checks_off = "released.toml", ""

@@ -39,6 +39,7 @@ class _Scorer:
             "reason": result.because() or None,
             "action": result.action,
             "reasons": [reason._asdict() for reason in result.reasons],
+            "findings": message.envelope.findings,
         }
 
 
@@ -81,6 +82,7 @@ def explain(arguments: Namespace) -> None:
         "probability": f"{result['probability']:.4f}",
         "score": f"{result['score']:.4f}",
         "reasons": "; ".join(f"{it['text']} ({it['effect']})" for it in result["reasons"]),
+        "findings": ", ".join(message.envelope.findings),
         "subject": message.subject,
         "text": condense(text)[:SHOWN_CHARACTERS],
         "attachments": ", ".join(content.attachments),

@@ -1,27 +1,26 @@
-"""Who handed us the message, and whether the site's verifier vouches for its sender."""
+"""Who handed us the message, and what is known of its sender."""
 
 import ipaddress
-import re
 
 import msgspec
 
+from hamwise.message.auth_results import read_results, shows_pass, topmost_results
 from hamwise.message.domains import ascii_host, registered_domain
-from hamwise.message.mime import MAX_FIELD_BYTES, Fields
+from hamwise.message.mime import Fields
 from hamwise.message.origin import clean_host, role_of
 
-_COMMENT_OR_QUOTE = re.compile(rb'"(?>[^"\\]|\\.)*+"|\((?>[^()\\]|\\.)*+\)')
-_PASS = re.compile(
-    rb"\s*(?:dmarc=pass\s.*?header\.from|dkim=pass\s.*?header\.[di]|spf=pass\s.*?smtp\.mailfrom)"
-    rb"=(?:\S*@)?([\w.-]+)(?:\s|$)",
-    re.DOTALL,
-)
+MAX_RESULTS_FIELDS = 20
+
+# Findings, besides "METHOD=RESULT", "dmarc=fail POLICY", "proved DOMAIN" and "listed KIND LABEL".
+OWN_DOMAIN_FORGED = "own domain unproved"
+VOUCHED = "vouched for by a relay"
 
 
 class Envelope(msgspec.Struct, array_like=True, frozen=True):
     client: str = ""
     host: str = ""  # the client's name, if DNS confirmed it both ways
     domain: str = ""  # of the envelope sender, whose local part often spells out the recipient
-    authenticated: bool = False  # the site's own verifier vouches for the domain in From
+    authenticated: bool = False  # the domain in From is proved, by our checks or by the site's verifier
     findings: tuple[str, ...] = ()  # about the sender, such as "spf=pass"; a check that didn't run gives none
 
     def network(self) -> str:
@@ -32,13 +31,16 @@ class Envelope(msgspec.Struct, array_like=True, frozen=True):
         except ValueError:
             return ""
 
+    def places(self) -> list[str]:
+        """What mail from the same relay shares: the owner of its name, and its network."""
+        if role_of(self.client)[0] == "loopback":  # a proxy there hands over everyone's mail
+            return []
+        return [place for place in (registered_domain(self.host), self.network()) if place]
+
     def sources(self) -> list[str]:
         """What mail from the same source shares, and a forger of From can't simply copy."""
         found = ["authenticated"] if self.authenticated else []
-        if role_of(self.client)[0] == "loopback":  # a proxy there hands over everyone's mail
-            return found
-        places = registered_domain(self.host), self.network()
-        return found + [f"{registered_domain(self.domain)} via {place}" for place in places if place]
+        return found + [f"{registered_domain(self.domain)} via {place}" for place in self.places()]
 
 
 def domain_of(address: bytes) -> str:
@@ -46,18 +48,8 @@ def domain_of(address: bytes) -> str:
     return clean_host(ascii_host(domain)) if b"@" in address else ""
 
 
-def is_authenticated(fields: Fields, verifier: str, sender: str) -> bool:
-    """Whether the verifier's topmost Authentication-Results (RFC 8601) has a pass for the sender's domain."""
-    if sum(name == b"from" for name, _ in fields) != 1:
-        return False  # the verifier and the reader might each take another
-    domain = sender.rpartition("@")[2]
-    for name, value in fields:
-        if name != b"authentication-results":
-            continue
-        # Comments and quotes hold the sender's own text. Twice, because comments nest.
-        plain = _COMMENT_OR_QUOTE.sub(b" ", _COMMENT_OR_QUOTE.sub(b" ", value[:MAX_FIELD_BYTES])).lower()
-        author, *results = plain.split(b";")
-        if author.split()[:1] == [verifier.lower().encode()]:
-            passed = (match[1].decode() for result in results if (match := _PASS.match(result)))
-            return any(f".{domain}".endswith(f".{signer}") and "." in signer for signer in passed)
-    return False
+def is_authenticated(fields: Fields, verifier: str | None, sender: str) -> bool:
+    """Whether the verifier's Authentication-Results have a pass for the sender's domain. None stands for any."""
+    values = [value for name, value in fields if name == b"authentication-results"][:MAX_RESULTS_FIELDS]
+    own = [results for name, results in map(read_results, values) if verifier is None or name == verifier.lower()]
+    return shows_pass(topmost_results(own), sender.rpartition("@")[2])

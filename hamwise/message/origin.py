@@ -96,5 +96,14 @@ def find_origin(client: str, host: str, received: list[bytes], context: ParseCon
     return Origin("own" if is_own else "internal", client, host, depth)
 
 
+def first_greeting(own_hops: list[bytes]) -> str | None:
+    """The client's HELO, from the Received fields above its own. None if the mail was collected from a mailbox."""
+    fields = [b" ".join(field[:MAX_HOP_BYTES].lower().split()) for field in own_hops]
+    hops = list(map(_FROM.match, fields))
+    if any(_COLLECTED.search((hop[3] or b"") if hop else field) for hop, field in zip(hops, fields, strict=True)):
+        return None
+    return hops[-1][1].decode("latin-1") if hops and hops[-1] else ""
+
+
 def _has_loopback(networks: Networks) -> bool:
     return any(network.network_address.is_loopback for network in networks)

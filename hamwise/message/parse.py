@@ -16,6 +16,9 @@ from hamwise.message.origin import Origin, find_origin
 from hamwise.message.verdict_header import SignedContent, VerdictHeader, read_header
 
 MAX_MESSAGE_BYTES = 64 << 20
+MAX_AUTHORS = 50
+
+RawFields = list[tuple[bytes, bytes, bytes]]  # the name in lower case, the name as sent, and all after the colon
 
 _ANY_FILTERS_TAG = re.compile(r"[\[{(*][\[{(*]{0,4} ?(?i:spam\??|垃圾邮件)[ :\d.]{0,8}[\]})*]{1,5}:? ?")
 _NOT_THE_ADDRESS = re.compile(rb'"(?>[^"\\]|\\.)*+"(?!@)|\([^()]*+\)')
@@ -86,6 +89,17 @@ def address_in(value: bytes) -> str:
     return canonical_address(words[0][:254].decode(errors="replace").strip(",;").replace("\0", "")) if words else ""
 
 
+def authors_in(message: Message) -> tuple[list[str], bool]:
+    """Each domain that a reader might be shown as the author's, and whether there is just one, in one field."""
+    values = [value for name, value in message.fields if name == b"from"]
+    addresses = [message.sender]
+    if len(values) > 1 or b"," in message.values.get(b"from", b""):
+        listed = b",".join(_NOT_THE_ADDRESS.sub(b" ", value[:1000]) for value in values[:MAX_AUTHORS])
+        addresses += map(address_in, [it for it in listed.split(b",") if b"@" in it][:MAX_AUTHORS])
+    domains = [*filter(None, dict.fromkeys(address.rpartition("@")[2] for address in addresses if "@" in address))]
+    return domains, len(values) == len(domains) == 1 and "@" in message.sender
+
+
 def canonical_address(address: str) -> str:
     name, at, domain = address.lower().rpartition("@")
     return name + at + ascii_host(domain)
@@ -104,7 +118,8 @@ def read_arriving(fields: Fields, body: bytes, context: ParseContext, origin: Or
 
 
 def _is_verified(message: Message, context: ParseContext) -> bool:
-    return bool(context.verifier) and is_authenticated(message.fields, context.verifier, message.sender)
+    verifier = context.verifier
+    return bool(verifier) and authors_in(message)[1] and is_authenticated(message.fields, verifier, message.sender)
 
 
 def read_saved(raw: bytes, context: ParseContext) -> Message:

@@ -85,7 +85,10 @@ def write_header(header: VerdictHeader, secret: bytes, content: SignedContent) -
             value += f"; {name}={setting}"
     subject, text = content.subject, content.text
     value += f"; version={VERSION}; subject={len(subject)}.{_checksum(subject)}; text={len(text)}.{_checksum(text)}"
-    signature = _signature(secret, value.encode(), content.sender.encode(), content.message_id)
+    findings = f" findings={','.join(envelope.findings)}" if envelope.findings else ""
+    signed = f"{value};{findings}" if findings else value
+    signature = _signature(secret, signed.encode(), content.sender.encode(), content.message_id)
+    value = f"{value};\n{findings}" if findings else value  # folded, to keep within the limit on a line's length
     return f"{value}; signature={signature.decode()}" if secret else value
 
 
@@ -102,12 +105,14 @@ def read_header(value: bytes, secret: bytes, content: SignedContent) -> Verified
     if not (secret and any(hmac.compare_digest(signature, it) for it in valid)):
         return None
     field = dict(pair.split("=", 1) for pair in signed.decode().split("; "))
+    findings = tuple(field["findings"].split(",")) if "findings" in field else ()
+    client, host, domain = (field.get(name, "") for name in ("client", "host", "domain"))
     header = VerdictHeader(
         field["verdict"],
         float(field["probability"]),
         float(field["score"]),
         field.get("category", ""),
-        Envelope(field.get("client", ""), field.get("host", ""), field.get("domain", ""), "authenticated" in field),
+        Envelope(client, host, domain, "authenticated" in field, findings),
         int(field.get("hops", 0)),
         float(field.get("exposure", 1)),
         field.get("delivery", ""),

@@ -13,8 +13,9 @@ from hamwise.message.mime import Fields
 from hamwise.message.origin import Origin, clean_host, find_origin, role_of
 from hamwise.message.parse import Message, read_arriving, received_in
 from hamwise.message.verdict_header import HEADER, VerdictHeader, read_header, write_header
+from hamwise.milter.checking import Checking
 from hamwise.milter.spam_fields import spam_fields
-from hamwise.milter.transaction import Answer, Transaction
+from hamwise.milter.transaction import Answer, Transaction, evidence_in
 from hamwise.policy.lists import Lists
 from hamwise.scan import Result, Scanner
 from hamwise.settings import Settings
@@ -29,15 +30,20 @@ class Filter:
 
     def __init__(self, settings: Settings, spool: Path) -> None:
         self.settings = settings
+        self.checking = Checking(settings)
         self._spool = spool
         self._scanner = Scanner(settings)
         self._context = settings.parse_context()
         self._threshold = score_of(settings.actions.spam)
 
-    def answer(self, transaction: Transaction, model: Model, lists: Lists) -> Answer:
+    def answer(self, transaction: Transaction, model: Model, lists: Lists) -> Answer | None:
+        """None if DNS has yet to answer. The caller then waits for the transaction's inquiry, and asks again."""
         context, milter = self._context, self.settings.milter
         context.secret = model.summary.secret.encode()
-        fields, body = transaction.take_message()
+        if transaction.parsed:
+            return self._scan(transaction, model, lists, transaction.parsed, False)
+        header, body = transaction.read()
+        fields = evidence_in(header)
         if transaction.login and (label := self._reported_label(transaction)):
             return self._hand_over_report(transaction, model, label, fields, body)
         origin = find_origin(transaction.client, clean_host(transaction.host), received_in(fields), context)
@@ -45,17 +51,20 @@ class Filter:
         may_be_back = transaction.earlier_verdicts and role_of(transaction.client)[0] == "loopback"
         if may_be_back or not own or milter.score_authenticated:
             message = read_arriving(fields, body, context, origin, domain_of(transaction.sender))
-            del body
             if may_be_back and self._is_scanned_already(transaction, message):
                 return Answer("unscored", "it was scanned before a content filter returned it")
+            if not (own or self.checking.add_message(transaction, origin, message, header, body)):
+                transaction.parsed = None if transaction.is_large() else message
+                return None
+            del header, body
             if not own or milter.score_authenticated:
                 return self._scan(transaction, model, lists, message, bool(own))
-        return Answer("unscored", own, removed=self._forged(transaction, model))
+        return self._stripping(Answer("unscored", own), transaction, model)
 
     def failure(self, transaction: Transaction, model: Model, cause: str) -> Answer:
         if self.settings.milter.on_error == "defer" and not self.settings.milter.observe:
             return Answer("error", cause, "defer", refusal=("451", "4.3.0", "The spam filter failed; try again later"))
-        return Answer("error", cause, removed=self._forged(transaction, model))
+        return self._stripping(Answer("error", cause), transaction, model)
 
     def _own_mail(self, transaction: Transaction, origin: Origin) -> str:
         """Why this is the site's own mail, or nothing if it isn't."""
@@ -79,10 +88,8 @@ class Filter:
         return any(verified and verified.text is not None for verified in found)
 
     def _scan(self, transaction: Transaction, model: Model, lists: Lists, message: Message, is_own: bool) -> Answer:
-        result, observe = (
-            self._scanner.scan(model, lists, message, transaction.recipients),
-            self.settings.milter.observe,
-        )
+        results, observe = self.checking.conclude(transaction, message), self.settings.milter.observe
+        result = self._scanner.scan(model, lists, message, transaction.recipients)
         header = VerdictHeader(
             result.verdict,
             result.probability,
@@ -93,18 +100,21 @@ class Filter:
             1.0 if observe else result.sampling_weight,
             f"{random.getrandbits(32):08x}",
         )
-        answer = Answer(result.verdict, _note(result, message), removed=self._forged(transaction, model))
+        answer = self._stripping(Answer(result.verdict, _note(result, message)), transaction, model)
+        answer.results = "" if observe else results
         answer.added.append((HEADER, write_header(header, self._context.secret, message.signed_content())))
         if not observe and result.verdict != "untrained":
             answer.removed = transaction.verdict_fields
             self._act(answer, result, message)
         return answer
 
-    def _forged(self, transaction: Transaction, model: Model) -> dict[str, int]:
-        """The X-Spam fields may be another filter's, so they stay until ours take their place."""
-        if model.summary.is_trained() and not self.settings.milter.observe:
-            return transaction.verdict_fields
-        return {name: count for name, count in transaction.verdict_fields.items() if name == HEADER}
+    def _stripping(self, answer: Answer, transaction: Transaction, model: Model) -> Answer:
+        """Remove what claims to be ours. X-Spam fields may be another filter's: they stay until ours replace them."""
+        is_ours = model.summary.is_trained() and not self.settings.milter.observe
+        fields = transaction.verdict_fields
+        answer.removed = fields if is_ours else {name: count for name, count in fields.items() if name == HEADER}
+        answer.removed_results = transaction.forged_results
+        return answer
 
     def _reported_label(self, transaction: Transaction) -> Label | None:
         learner = self.settings.learner
@@ -121,7 +131,7 @@ class Filter:
             spool_report(self._spool, Report(transaction.login, label, wrapper))
         except OSError as error:
             return self.failure(transaction, model, f"can't spool a report: {describe(error)}")
-        return Answer("unscored", f"{label} report", removed=self._forged(transaction, model))
+        return self._stripping(Answer("unscored", f"{label} report"), transaction, model)
 
     def _act(self, answer: Answer, result: Result, message: Message) -> None:
         actions = self.settings.actions
@@ -138,7 +148,9 @@ class Filter:
 def _note(result: Result, message: Message) -> str:
     note = f"probability={result.probability:.4f} score={result.score:.2f} client={message.envelope.client}"
     note += f" category={result.category}" if result.category else ""
-    return f"{note} from=<{message.sender}>" + (f" because {because}" if (because := result.because()) else "")
+    note += f" findings=[{', '.join(message.envelope.findings)}]" if message.envelope.findings else ""
+    note += f" from=<{message.sender}>" + (f" ({caveats})" if (caveats := result.caveats()) else "")
+    return note + (f" because {because}" if (because := result.because()) else "")
 
 
 def _tagged_subject(message: Message, tag: str) -> str:

@@ -17,13 +17,16 @@ import milter
 
 from hamwise.errors import HamwiseError
 from hamwise.log import log
+from hamwise.message.auth_results import FIELD
 from hamwise.milter.address import Address
 from hamwise.milter.resources import connection_limit
 from hamwise.milter.transaction import Answer, Transaction
 
 _ACTIONS = milter.ADDHDRS | milter.CHGHDRS | milter.QUARANTINE
-# HELO and unknown commands are declined because pymilter raises on any byte in them that isn't UTF-8.
-_DECLINED = milter.P_NOHELO | milter.P_NOUNKNOWN
+# pymilter raises on any byte that isn't UTF-8 in HELO or an unknown command. SPF needs HELO for bounces, so it is
+# taken unanswered, which leaves such a HELO empty. DKIM needs the white space after each colon.
+_WITH_CHECKS = milter.P_NOUNKNOWN | milter.P_NR_HELO | milter.P_HDR_LEADSPC
+_WITHOUT_CHECKS = milter.P_NOUNKNOWN | milter.P_NOHELO
 # The end of the header can't be declined: libmilter would then never answer a message that has no field.
 _UNANSWERED = milter.P_NR_CONN | milter.P_NR_MAIL | milter.P_NR_RCPT | milter.P_NR_HDR | milter.P_NR_EOH
 _UNANSWERED |= milter.P_NR_BODY
@@ -50,9 +53,10 @@ class Server:
         self._address = address
         # Over TCP, Postfix holds a message back until the envelope is acknowledged, which takes 40 ms unless
         # something is answered. libmilter answers DATA by itself.
-        self._steps = _DECLINED | _UNANSWERED | (milter.P_NODATA if address.family == socket.AF_UNIX else 0)
+        self._steps = _UNANSWERED | (milter.P_NODATA if address.family == socket.AF_UNIX else 0)
         self._answer: Callable[[Transaction], Answer]
-        for step in ("connect", "envfrom", "envrcpt", "header", "eoh", "body", "eom", "abort", "close"):
+        self.start_checks: Callable[[Transaction], None] | None = None  # called at MAIL; None while they are off
+        for step in ("connect", "helo", "envfrom", "envrcpt", "header", "eoh", "body", "eom", "abort", "close"):
             getattr(milter, f"set_{step}_callback")(getattr(self, f"_on_{step}"))
         # Under any other policy, an exception in an unanswered step leaves the end of the message unanswered too.
         milter.set_exception_policy(milter.CONTINUE)
@@ -118,21 +122,28 @@ class Server:
                 log(f"a worker is at its limit of {self._limit} connections, and turns more away; add workers")
             return int(milter.REJECT)  # libmilter hangs up, and the MTA's default action applies
         self._connections.add(context)
-        options[:] = options[0] & _ACTIONS, options[1] & self._steps, 0, 0
-        context.setpriv(Transaction("", ""))
+        steps = options[1] & (self._steps | (_WITH_CHECKS if self.start_checks else _WITHOUT_CHECKS))
+        options[:] = options[0] & _ACTIONS, steps, 0, 0
+        context.setpriv(Transaction("", "", "", bool(steps & milter.P_HDR_LEADSPC)))
         return _CONTINUE
 
     def _on_connect(self, context: Any, host: str, family: int, address: Any) -> int:
         client, port = address[:2] if isinstance(address, tuple) else ("unknown", 0)
         # This is how both MTAs present mail from the sendmail command.
         is_command = host == "localhost" and not port and client in ("127.0.0.1", "::1", "unknown")
-        context.setpriv(Transaction("" if is_command else client, host))
+        context.setpriv(Transaction("" if is_command else client, host, "", context.getpriv().has_leading_space))
+        return _NO_REPLY
+
+    def _on_helo(self, context: Any, name: str) -> int:
+        context.getpriv().helo = name
         return _NO_REPLY
 
     def _on_envfrom(self, context: Any, sender: bytes, *_: bytes) -> int:
-        last = context.getpriv()
-        context.setpriv(Transaction(last.client, last.host, sender, _macro(context, "{auth_authen}")))
+        transaction = context.getpriv().next(sender, _macro(context, "{auth_authen}"))
+        context.setpriv(transaction)
         self.in_flight.add(context)
+        if start_checks := self.start_checks:
+            start_checks(transaction)
         return _NO_REPLY
 
     def _on_envrcpt(self, context: Any, recipient: bytes, *_: bytes) -> int:
@@ -156,7 +167,7 @@ class Server:
         transaction = context.getpriv()
         transaction.queue_id = _macro(context, "i") or "NOQUEUE"
         try:
-            return _deliver(context, self._answer(transaction))
+            return _deliver(context, self._answer(transaction), " " * transaction.has_leading_space)
         except milter.error as error:
             log(f"{transaction.queue_id}: the MTA did not take our answer: {error}")
             return _CONTINUE
@@ -165,7 +176,7 @@ class Server:
 
     def _on_abort(self, context: Any) -> int:
         if last := context.getpriv():
-            context.setpriv(Transaction(last.client, last.host))
+            context.setpriv(last.next())
         self.in_flight.discard(context)
         return _CONTINUE
 
@@ -175,7 +186,7 @@ class Server:
         return _CONTINUE
 
 
-def _deliver(context: Any, answer: Answer) -> int:
+def _deliver(context: Any, answer: Answer, space: str) -> int:
     """Edits can't be taken back, so all is decided before the first."""
     if answer.refusal:
         code, status, text = answer.refusal
@@ -184,10 +195,14 @@ def _deliver(context: Any, answer: Answer) -> int:
     for name, count in answer.removed.items():
         for index in range(count, 0, -1):  # from the last, because the MTA renumbers as it deletes
             context.chgheader(name, index, None)
+    for index in reversed(answer.removed_results):
+        context.chgheader(FIELD, index, None)
+    if answer.results:
+        context.addheader(FIELD, space + answer.results, 0)  # on top, as a trace field
     if answer.subject:
-        context.chgheader("Subject", 1, answer.subject)
+        context.chgheader("Subject", 1, space + answer.subject)
     for name, value in answer.added:
-        context.addheader(name, value, -1)
+        context.addheader(name, space + value, -1)
     if answer.quarantine:
         context.quarantine(answer.quarantine)
     return int(milter.ACCEPT)

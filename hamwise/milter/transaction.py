@@ -7,8 +7,10 @@ from typing import IO
 
 import msgspec
 
+from hamwise.checks.inquiry import Inquiry
+from hamwise.message.auth_results import FIELD, OUR_NAME, read_results
 from hamwise.message.mime import MAX_FIELDS, Fields
-from hamwise.message.parse import MAX_MESSAGE_BYTES
+from hamwise.message.parse import MAX_MESSAGE_BYTES, Message, RawFields
 from hamwise.message.verdict_header import HEADER
 from hamwise.milter.spam_fields import SPAM_FIELDS
 
@@ -17,19 +19,26 @@ FIELD_OVERHEAD = 100  # bytes that Python needs for a field besides its text
 MAX_KEPT_VERDICTS = 3
 SPILL_FOLDER = "/var/tmp"  # /tmp may itself be memory
 
-_VERDICT_FIELDS = {name.lower(): name for name in (HEADER, *SPAM_FIELDS)}
+_VERDICT_FIELDS = {name.lower().encode(): name for name in (HEADER, *SPAM_FIELDS)}
+_WATCHED_FIELDS = _VERDICT_FIELDS | {FIELD.lower().encode(): FIELD}
 
 
 @lru_cache(maxsize=256)
-def _known_as(name: str) -> tuple[bytes, str | None]:
-    """A field's name in lower case and, if it is a verdict field, as we spell it."""
-    name = name.rstrip().lower()
-    return name.encode(), _VERDICT_FIELDS.get(name)
+def _known_as(name: str) -> tuple[bytes, bytes, str | None]:
+    """A field's name in lower case, as it was sent and, if we write such fields, as we spell it."""
+    lowered = name.rstrip().lower().encode()
+    return lowered, name.encode(), _WATCHED_FIELDS.get(lowered)
+
+
+def evidence_in(header: RawFields) -> Fields:
+    return [(name, value.lstrip(b" \t")) for name, _, value in header if name not in _VERDICT_FIELDS]
 
 
 class Transaction(msgspec.Struct):
     client: str  # empty for mail from the sendmail command
     host: str
+    helo: str = ""
+    has_leading_space: bool = False  # the MTA leaves the space after each field's colon to us, in both directions
     sender: bytes = b""
     login: str = ""
     queue_id: str = ""
@@ -37,7 +46,11 @@ class Transaction(msgspec.Struct):
     mailers: list[str] = []  # for each recipient, the transport that the MTA chose
     verdict_fields: dict[str, int] = {}  # how many of each it came with
     earlier_verdicts: list[bytes] = []  # the values of its X-Hamwise fields
-    _fields: Fields = []
+    forged_results: list[int] = []  # which of its Authentication-Results bear our name, counting from 1
+    inquiry: Inquiry | None = None
+    parsed: Message | None = None  # while it waits for DNS, unless it is large
+    _fields: RawFields = []
+    _results_count: int = 0
     _chunks: list[bytes] = []
     _field_count: int = 0
     _room: int = MAX_MESSAGE_BYTES  # what lies beyond goes unread
@@ -45,15 +58,23 @@ class Transaction(msgspec.Struct):
     _spill: IO[bytes] | None = None
     _spill_error: OSError | None = None
 
+    def next(self, sender: bytes = b"", login: str = "") -> "Transaction":
+        """The next on this connection."""
+        return Transaction(self.client, self.host, self.helo, self.has_leading_space, sender, login)
+
     def add_field(self, name: str, value: bytes) -> None:
-        lowered, ours = _known_as(name)
-        if ours:
+        lowered, sent, ours = _known_as(name)
+        if ours == FIELD:
+            self._results_count += 1
+            if OUR_NAME.encode() in value.lower() and read_results(value)[0] in (OUR_NAME, ""):
+                self.forged_results.append(self._results_count)
+        elif ours:
             self.verdict_fields[ours] = self.verdict_fields.get(ours, 0) + 1
             if ours == HEADER and len(self.earlier_verdicts) < MAX_KEPT_VERDICTS:
-                self.earlier_verdicts.append(value[:1000])
-        elif self._room > 0 and self._field_count < MAX_FIELDS:
+                self.earlier_verdicts.append(value[:2000])
+        if self._room > 0 and self._field_count < MAX_FIELDS:
             self._field_count += 1
-            self._fields.append((lowered, value.lstrip(b" \t")))
+            self._fields.append((lowered, sent, value))
             self._grow(len(value) + len(name) + FIELD_OVERHEAD)
 
     def add_chunk(self, chunk: bytes) -> None:
@@ -72,21 +93,23 @@ class Transaction(msgspec.Struct):
                 self._spill_error, self._room = OSError(error.errno, error.strerror, SPILL_FOLDER), 0
             self._fields, self._chunks, self._held = [], [], 0
 
-    def take_message(self) -> tuple[Fields, bytes]:
-        """The fields and the body, once. Raises OSError if there was no room for them."""
-        fields, chunks, self._fields, self._chunks = self._fields, self._chunks, [], []
+    def is_large(self) -> bool:
+        return self._spill is not None
+
+    def read(self) -> tuple[RawFields, bytes]:
+        """The fields and the body. Raises OSError if there was no room for them."""
         if self._spill_error:
             raise self._spill_error
-        if self._spill:
-            with self._spill as file:
-                marshal.dump((fields, chunks), file)
-                end, fields, chunks = file.tell(), [], []
-                file.seek(0)
-                while file.tell() < end:
-                    more_fields, more_chunks = marshal.load(file)
-                    fields += more_fields
-                    chunks += more_chunks
-        return fields, b"".join(chunks)
+        fields: RawFields = []
+        chunks: list[bytes] = []
+        if file := self._spill:
+            end = file.tell()
+            file.seek(0)
+            while file.tell() < end:
+                more_fields, more_chunks = marshal.load(file)
+                fields += more_fields
+                chunks += more_chunks
+        return fields + self._fields, b"".join(chunks + self._chunks)
 
 
 class Answer(msgspec.Struct):
@@ -95,6 +118,8 @@ class Answer(msgspec.Struct):
     action: str = "accept"
     removed: dict[str, int] = {}
     added: list[tuple[str, str]] = []
+    results: str = ""  # for an Authentication-Results field
+    removed_results: list[int] = []
     subject: str = ""
     quarantine: str = ""
     refusal: tuple[str, str, str] | None = None  # SMTP code, enhanced status, text

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import NamedTuple
 
+from hamwise.checks.resolver import Resolver
 from hamwise.classifier.model import Model
 from hamwise.errors import HamwiseError, describe
 from hamwise.log import log
@@ -42,6 +43,7 @@ class Worker:
         self._filter: Filter
         self._model: Model
         self._lists: Lists
+        self._resolver: Resolver | None = None
         self._trouble = ""
         self._confirm_after = 0.0
         self._is_stopping = False
@@ -86,7 +88,7 @@ class Worker:
         for item in news:
             match item:
                 case Filter():
-                    self._filter = item
+                    self._take_filter(item)
                 case Model():
                     self._model = item
                 case Lists():
@@ -94,6 +96,15 @@ class Worker:
                     self._lists = item
                 case Trouble():
                     self._trouble = item.cause
+
+    def _take_filter(self, new: Filter) -> None:
+        checks = new.settings.checks
+        if checks.enabled and self._resolver:
+            self._resolver.reconfigure(checks.addresses())
+        elif checks.enabled:
+            self._resolver = Resolver(checks.addresses())
+        new.checking.resolver = self._resolver if checks.enabled else None
+        self._filter, self._server.start_checks = new, new.checking.start if checks.enabled else None
 
     def _is_blocked(self, key: Key) -> bool:
         return self._store.lists.is_blocked(key)
@@ -108,17 +119,22 @@ class Worker:
 
     def _answer(self, transaction: Transaction) -> Answer:
         start = time.perf_counter()
-        reply: queue.SimpleQueue[Answer] = queue.SimpleQueue()
-        self._jobs.put(lambda: reply.put(self._score(transaction)))
-        try:
-            answer = reply.get(timeout=SCORING_SECONDS)
-        except queue.Empty:
-            answer = self._filter.failure(transaction, self._model, f"scoring took more than {SCORING_SECONDS} s")
+        while (answer := self._on_scoring_thread(transaction, start + SCORING_SECONDS)) is None:
+            assert transaction.inquiry
+            transaction.inquiry.wait()  # on the connection's own thread, so that other mail is scored meanwhile
         self._counters.count(answer.outcome, answer.action, time.perf_counter() - start)
         log(f"{transaction.queue_id}: verdict={answer.outcome} action={answer.action} {answer.note}")
         return answer
 
-    def _score(self, transaction: Transaction) -> Answer:
+    def _on_scoring_thread(self, transaction: Transaction, deadline: float) -> Answer | None:
+        reply: queue.SimpleQueue[Answer | None] = queue.SimpleQueue()
+        self._jobs.put(lambda: reply.put(self._score(transaction)))
+        try:
+            return reply.get(timeout=max(0, deadline - time.perf_counter()))
+        except queue.Empty:
+            return self._filter.failure(transaction, self._model, f"scoring took more than {SCORING_SECONDS} s")
+
+    def _score(self, transaction: Transaction) -> Answer | None:
         try:
             if self._trouble:
                 raise HamwiseError(self._trouble)

@@ -75,9 +75,14 @@ class Lists:
     def contact_kinds(self) -> set[str]:
         return {kind for kinds in self.kinds.values() for kind in kinds if kind in CONTACT_KINDS}
 
-    def deciding_entry(self, excerpt: Excerpt, entities: list[Entity], user_names: tuple[str, ...]) -> Entry | None:
-        """The entry that settles this message for this user. Their own come first, and allow before block."""
-        exempt = set()
+    def deciding_entry(
+        self, excerpt: Excerpt, entities: list[Entity], user_names: tuple[str, ...]
+    ) -> tuple[Entry | None, list[Entry]]:
+        """The entry that settles this message for this user, and the allow entries before it that lacked proof.
+
+        Their own come first, and allow before block.
+        """
+        exempt, unproved = set[str](), list[Entry]()
         for user in (*user_names, GLOBAL):
             if user not in self.kinds:
                 continue
@@ -88,12 +93,14 @@ class Lists:
                 if entry.side == "allow" and entry.kind in CONTACT_KINDS:
                     exempt.add(entry.value)
                 elif entry.side == "allow" and _is_proven(entry, excerpt.envelope):
-                    return entry
+                    return entry, unproved
+                elif entry.side == "allow":
+                    unproved.append(entry)
             blocked = [entry[:3] for entry in entries if entry.side == "block"]
             for key in blocked + self._confirmed_blocks(keys):
                 if key[1] in ORIGIN_KINDS or not _is_exempt(key, keys, exempt):
-                    return Entry(*key, "block")
-        return None
+                    return Entry(*key, "block"), unproved
+        return None, unproved
 
     def _confirmed_blocks(self, keys: list[Key]) -> list[Key]:
         bloom, size = self.bloom.data, 8 * len(self.bloom)

@@ -10,6 +10,7 @@ from hamwise.message.excerpt import Excerpt
 from hamwise.policy.corrections import corrected_label
 from hamwise.policy.lists import Lists
 from hamwise.policy.reasons import ACTIONS, VERDICTS, Reason, Verdict
+from hamwise.policy.relays import forgery, is_wanted, listing
 from hamwise.policy.thresholds import Thresholds
 from hamwise.settings import Action, Rule, Settings
 
@@ -34,55 +35,77 @@ class Case(msgspec.Struct):
     lists: Lists
 
 
+Stage = Callable[[Case, Names], list[Reason]]
+
+
 class Policy:
     def __init__(self, settings: Settings) -> None:
-        self._blocked = settings.actions.blocked
+        self._actions = settings.actions
         self.thresholds = Thresholds(settings)
         # The score comes after these, and always has a verdict.
-        self._stages: list[Callable[[Case, Names], Reason | None]] = [self._lists, _rules, _test_string, _corrections]
+        self._stages: list[Stage] = [self._lists, _rules, _test_string, _corrections, self._checks]
 
     def decide(self, case: Case, recipients: Sequence[Names]) -> Decision:
         """Where the recipients' verdicts differ, the mildest holds."""
         by_score = self.thresholds.judge(case.model.summary, case.score, case.category)
         decisions = [
-            _settle([*filter(None, [stage(case, names) for stage in self._stages]), by_score]) for names in recipients
+            _settle([*[reason for stage in self._stages for reason in stage(case, names)], by_score])
+            for names in recipients
         ]
         return min(decisions, key=lambda it: (VERDICTS.index(it[0]), ACTIONS.index(it[1]), it[2][0].text))
 
-    def _lists(self, case: Case, names: Names) -> Reason | None:
-        entry = case.lists.deciding_entry(case.evidence.excerpt, case.evidence.contacts, names)
-        if entry is None:
-            return None
-        if entry.side == "allow":
-            return Reason("list", str(entry), "ham")
-        return Reason("list", str(entry), "spam", self._blocked)
+    def _lists(self, case: Case, names: Names) -> list[Reason]:
+        entry, unproved = case.lists.deciding_entry(case.evidence.excerpt, case.evidence.contacts, names)
+        reasons = [Reason("list", f"{it} matches, but the sender is unproved") for it in unproved]
+        if entry and entry.side == "allow":
+            reasons.append(Reason("list", str(entry), "ham"))
+        elif entry:
+            reasons.append(Reason("list", str(entry), "spam", self._actions.blocked))
+        return reasons
+
+    def _checks(self, case: Case, names: Names) -> list[Reason]:
+        envelope, actions = case.evidence.excerpt.envelope, self._actions
+        if not envelope.findings:
+            return []
+        found = (forgery(envelope), actions.forged), (listing(envelope, "client"), actions.listed)
+        reasons = [Reason("check", text, "spam", action) for text, action in found if text and action != "accept"]
+        if reasons and is_wanted(case.model.indexes["corrections"], names, envelope):
+            reasons = [Reason("check", f"{it.text}, but mail from this relay is wanted") for it in reasons]
+        if (text := listing(envelope, "domain")) and actions.listed != "accept":
+            if case.model.summary.is_trained() and case.score < 0:  # good mail may well speak of a bad link
+                reasons.append(Reason("check", f"{text}, but the score is low all the same"))
+            else:
+                reasons.append(Reason("check", text, "spam", actions.listed))
+        return reasons
 
 
-def _rules(case: Case, _: Names) -> Reason | None:
+def _rules(case: Case, _: Names) -> list[Reason]:
     """Of several, the mildest holds, so that an admin can write one rule as an exception to another."""
     acting = [(ACTIONS.index(rule.action), rule.action, rule.name) for rule in case.evidence.rules if rule.action]
     if not acting:
-        return None
+        return []
     _rank, action, name = min(acting)
-    return Reason("rule", f"rule {name}", "ham" if action == "accept" else "spam", action)
+    return [Reason("rule", f"rule {name}", "ham" if action == "accept" else "spam", action)]
 
 
-def _test_string(case: Case, _: Names) -> Reason | None:
-    return Reason("rule", "rule GTUBE", "spam", "tag") if case.evidence.is_test else None
+def _test_string(case: Case, _: Names) -> list[Reason]:
+    return [Reason("rule", "rule GTUBE", "spam", "tag")] if case.evidence.is_test else []
 
 
-def _corrections(case: Case, names: Names) -> Reason | None:
+def _corrections(case: Case, names: Names) -> list[Reason]:
     """One move of a message can get mail tagged, but never refused."""
     label = corrected_label(case.model.indexes["corrections"], names, case.evidence.excerpt)
-    return label and Reason("correction", "a recipient's correction", label, "tag" if label == "spam" else "accept")
+    action: Action = "tag" if label == "spam" else "accept"
+    return [Reason("correction", "a recipient's correction", label, action)] if label else []
 
 
 def _settle(reasons: list[Reason]) -> Decision:
-    """The first reason gives the verdict. If that is spam, the harshest action among it and the reasons for spam that
-    directly follow it applies: more evidence of spam never softens the action.
+    """The first reason with a verdict gives it. If that is spam, the harshest action among it and the reasons for spam
+    that directly follow it applies: more evidence of spam never softens the action.
     """
-    first = deciding = reasons[0]
-    for reason in reasons[1:] if first.verdict == "spam" else ():
+    first, *others = [reason for reason in reasons if reason.verdict]
+    deciding = first
+    for reason in others if first.verdict == "spam" else ():
         if reason.verdict != "spam":
             break
         deciding = max(deciding, reason, key=lambda it: ACTIONS.index(it.action))

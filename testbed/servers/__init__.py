@@ -4,9 +4,11 @@ Each is a context manager. They need root, and a missing program is a failure, n
 """
 
 from .base import free_port, wait_until
+from .dnsmasq import Dnsmasq
 from .dovecot import Dovecot
+from .opendkim import OpenDKIM
 from .postfix import Postfix
 from .postgresql import PostgreSQL
 from .sendmail import Sendmail
 
-__all__ = ["Dovecot", "Postfix", "PostgreSQL", "Sendmail", "free_port", "wait_until"]
+__all__ = ["Dnsmasq", "Dovecot", "OpenDKIM", "Postfix", "PostgreSQL", "Sendmail", "free_port", "wait_until"]

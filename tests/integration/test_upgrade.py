@@ -9,7 +9,7 @@ import pytest
 from testbed import made_up
 from testbed.servers import wait_until
 from testbed.servers.base import REPOSITORY, run
-from testbed.site import Site, header_of
+from testbed.site import ReleasedSite, header_of
 
 RELEASE = "04ce7b9"
 ORIGIN = {"client": "198.51.100.7"}
@@ -44,8 +44,9 @@ def verdicts(milter):
 
 def test_everything_that_the_released_version_stored_survives_and_mail_is_scored_throughout(released, new_site):
     site = new_site()
-    old = Site(site.folder, site.database, released)
-    site.configure(f'learner.maildirs = ["{site.maildirs}"]')
+    old = ReleasedSite(site.folder, site.database, released)
+    for each in site, old:
+        each.configure(f'learner.maildirs = ["{site.maildirs}"]')
     assert old.attempt("--version").returncode != 0
     box = old.maildir("alice@example.org")
     for seed in range(40):

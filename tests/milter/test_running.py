@@ -10,6 +10,7 @@ import urllib.error
 import urllib.request
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -20,7 +21,7 @@ from hamwise.milter.filtering import Filter
 from hamwise.milter.transaction import Transaction
 from hamwise.milter.worker import Worker
 from hamwise.policy.lists import Lists
-from hamwise.settings import Settings
+from hamwise.settings import CheckSettings, Settings
 from testbed import made_up
 from testbed.servers import PostgreSQL, free_port, wait_until
 from testbed.site import Site, header_of
@@ -153,8 +154,8 @@ def test_with_no_model_at_all_mail_is_accepted_or_deferred_as_set(trained, on_er
 def test_a_fault_in_scoring_accepts_the_mail_and_names_the_cause(tmp_path):
     model = Model(Summary())
     model.tables.clear()
-    worker = Worker(None, None, None)
-    worker._take([Filter(Settings(), tmp_path), model, Lists()])
+    worker = Worker(SimpleNamespace(), None, None)
+    worker._take([Filter(Settings(checks=CheckSettings(enabled=False)), tmp_path), model, Lists()])
     answer = worker._score(Transaction("192.0.2.1", ""))
     assert (answer.outcome, answer.refusal, answer.note) == ("error", None, "KeyError: 'tokens'")
 
