@@ -22,7 +22,7 @@ SILENT = "silent"  # in place of a record: questions that have no other answer a
 
 
 @functools.cache
-def key_pair(kind="rsa"):
+def key_pair(kind):
     """The private key as dkimpy takes it, and the public one's record."""
     form = serialization
     if kind == "ed25519":
@@ -45,7 +45,7 @@ def sender_records(domain, network, policy="p=reject"):
     return [
         (domain, "TXT", f"v=spf1 include:_spf.{domain} -all"),
         (f"_spf.{domain}", "TXT", f"v=spf1 ip{ipaddress.ip_network(network).version}:{network} -all"),
-        (f"{SELECTOR}._domainkey.{domain}", "TXT", key_pair()[1]),
+        (f"{SELECTOR}._domainkey.{domain}", "TXT", key_pair("rsa")[1]),
         *([(f"_dmarc.{domain}", "TXT", f"v=DMARC1; {policy}")] if policy else []),
     ]
 

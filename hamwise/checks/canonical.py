@@ -1,13 +1,12 @@
 """A message in the canonical forms that DKIM and ARC sign (RFC 6376 3.4), in time that is linear in its size.
 
-dkimpy's own forms of the body cost more than all the rest of a scan, and are quadratic in a run of spaces.
+dkimpy has them too, and the tests compare the two. On large mail, its own cost more than all the rest of a scan.
 """
 
 import hashlib
 import re
 
 import numpy as np
-from dkim.canonicalization import Relaxed  # type: ignore[import-untyped]
 
 from hamwise.message.parse import RawFields
 
@@ -16,12 +15,16 @@ BLOCK_BYTES = 1 << 18
 Field = tuple[bytes, bytes]  # the name and all that follows the colon, as sent but with LF for CRLF
 
 _SPACE, _CR, _LF = (np.array(byte, np.uint8) for byte in b" \r\n")
+_TAB_TO_SPACE = bytes.maketrans(b"\t", b" ")
 _REVERSED_LINE_ENDS = re.compile(rb"(?>\n\r)*+")
 
 
 def canonical_field(field: Field, is_relaxed: bool) -> bytes:
-    name, value = Relaxed.canonicalize_headers([field])[0] if is_relaxed else field
-    return b"%s:%s" % (name, value if is_relaxed else value.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n") + b"\r\n")
+    name, value = field[0], field[1].replace(b"\r\n", b"\n")
+    if not is_relaxed:
+        return b"%s:%s\r\n" % (name, value.replace(b"\n", b"\r\n"))
+    words = value.translate(_TAB_TO_SPACE, b"\n").split(b" ")
+    return b"%s:%s\r\n" % (name.lower().rstrip(), b" ".join(filter(None, words)))
 
 
 def _without_spare_spaces(body: bytes) -> bytes:

@@ -1,10 +1,14 @@
 """OpenDKIM as a milter that signs mail."""
 
+import signal
+
 from .base import HOSTNAME, Server, require
 
 
 class OpenDKIM(Server):
     """Signs what Postfix hands it for `domain`, with a private key in PEM. It looks nothing up."""
+
+    _stop_signal = signal.SIGKILL  # libmilter takes five seconds to stop
 
     def __init__(self, domain, selector, key, forms="relaxed/relaxed"):
         require("/usr/sbin/opendkim", "apt-get install opendkim")

@@ -7,7 +7,7 @@ import pytest
 from msgspec import inspect
 
 from hamwise.errors import HamwiseError
-from hamwise.settings import Settings, load_settings
+from hamwise.settings import Condition, Settings, load_settings
 
 ROOT = Path(__file__).parents[2]
 
@@ -34,6 +34,12 @@ def load(tmp_path, data):
         ('learner.maildirs = "/home/*"', 'write ["/home/*"]'),
         ('[learner.imap]\nhost = "a"', "write [[learner.imap]]"),
         ('[[learner.imap]]\nhost = "a"\nusers = ["b"]', "password_file"),
+        ('checks.nameservers = ["localhost"]', "write an address"),
+        ('checks.blocklists = [{ zone = "bl.example", kind = "ip" }]', "choose from client, domain"),
+        ('checks.blocklists = [{ zone = "bl.example=127.0.0.2", kind = "client" }]', "any return codes in codes"),
+        ('[[rules]]\nname = "a"\nscore = 1', "a rule needs a pattern"),
+        ('[[rules]]\nname = "a"\nscore = 1\npattern = "a"\nattachment = "b"', "combine them with all"),
+        ('[[rules]]\nname = "a"\nscore = 1\nnone = [{ header = "To" }]', "a condition needs a pattern"),
         ("actions.reject = 0,99", "line 1"),
         ("state = '/x'".encode("utf-16"), "save it as UTF-8"),
     ],
@@ -50,7 +56,7 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
 def keys_and_defaults(section, prefix=""):
     for field in section.fields:
         inner = getattr(field.type, "item_type", field.type)
-        if isinstance(inner, inspect.StructType):
+        if isinstance(inner, inspect.StructType) and inner.cls is not Condition:  # a rule has a condition's keys
             yield from keys_and_defaults(inner, f"{prefix}{field.name}.")
         else:
             yield prefix + field.name, None if field.default is msgspec.NODEFAULT else field.default

@@ -1,6 +1,7 @@
 """Which stage decides, for every way in which two or more can meet."""
 
 import pytest
+from msgspec.structs import replace
 
 from hamwise.classifier.model import Model, Summary
 from hamwise.policy.lists import Entry, Lists
@@ -31,7 +32,9 @@ def scanned(facts):
     entries = [entry for name, entry in ENTRIES.items() if name in facts]
     lists = Lists({it[:3]: it for it in entries}, kinds={it.user: ["client/32"] for it in entries})
     scanner = Scanner(Settings(rules=RULES, actions=ActionSettings(reject=0.999999)))
-    return scanner.scan(model, lists, read(raw), ["alice@example.org"])
+    message = read(raw)
+    message.envelope = replace(message.envelope, findings=("dmarc=fail reject",) * ("forged" in facts))
+    return scanner.scan(model, lists, message, ["alice@example.org"])
 
 
 @pytest.mark.parametrize(
@@ -47,6 +50,12 @@ def scanned(facts):
         ("high-score corrected-spam rule-accept", "ham", "accept", "rule"),
         ("low-score rule-quarantine rule-tag", "spam", "tag", "rule"),
         ("high-score rule-tag", "spam", "reject", "rule"),
+        ("untrained forged", "spam", "tag", "check"),
+        ("low-score forged", "spam", "tag", "check"),
+        ("high-score forged", "spam", "reject", "check"),
+        ("forged corrected-ham", "ham", "accept", "correction"),
+        ("forged rule-accept", "ham", "accept", "rule"),
+        ("forged site-allow", "ham", "accept", "list"),
         ("untrained gtube", "spam", "tag", "rule"),
         ("high-score gtube", "spam", "reject", "rule"),
         ("low-score gtube rule-quarantine", "spam", "quarantine", "rule"),
