@@ -3,8 +3,6 @@
 import asyncio
 import copy
 import threading
-import time
-from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
@@ -16,6 +14,7 @@ import dns.name
 import dns.nameserver
 import dns.resolver
 
+from hamwise.checks.cache import Cache
 from hamwise.log import log
 
 ATTEMPT_SECONDS = 1.5  # then the next server is asked, or the same one again
@@ -23,8 +22,6 @@ QUERY_SECONDS = 3.0
 LATE_SECONDS = 0.5  # an answer so late raises the question whether the server is there at all
 PROBE_PAUSE = 2.0
 MAX_QUERIES_IN_FLIGHT = 1000  # each needs a socket
-MAX_CACHE_BYTES = 8 << 20
-ENTRY_BYTES, RECORD_BYTES = 500, 100  # what Python needs besides the text
 MAX_TTL, MAX_NEGATIVE_TTL, FAILURE_TTL = 86_400, 300, 5
 
 Kind = Literal["A", "AAAA", "MX", "NS", "PTR", "TXT"]
@@ -38,8 +35,6 @@ class Answer(NamedTuple):
 
 class Entry(NamedTuple):
     answer: Answer | None  # None: the look-up failed
-    expires: float
-    size: int
 
 
 Callback = Callable[[Answer | None], None]
@@ -70,11 +65,10 @@ def _stub(nameservers: list[tuple[str, int]]) -> dns.asyncresolver.Resolver:
 class Resolver:
     """Make it after forking. Any thread may call it; only its own changes it."""
 
-    def __init__(self, nameservers: list[tuple[str, int]]) -> None:
+    def __init__(self, nameservers: list[tuple[str, int]], cache: Cache | None = None) -> None:
         self.is_down = False
         self._nameservers, self._stub = nameservers, _stub(nameservers)
-        self._cache: OrderedDict[Question, Entry] = OrderedDict()
-        self._cached_bytes = 0
+        self._cache = cache or Cache()
         self._in_flight: dict[Question, tuple[asyncio.Task[None], list[Callback]]] = {}
         self._probing: asyncio.Task[None] | None = None
         self._replies = 0
@@ -84,13 +78,17 @@ class Resolver:
     def reconfigure(self, nameservers: list[tuple[str, int]]) -> None:
         def change() -> None:
             self._nameservers, self._stub = nameservers, _stub(nameservers)
-            self._cache, self._cached_bytes, self.is_down = OrderedDict(), 0, False
+            self.is_down = False
 
         self._loop.call_soon_threadsafe(change)
 
+    def _key(self, question: Question) -> bytes:
+        """Other servers may give other answers."""
+        return ascii((self._nameservers[:1], question)).encode()
+
     def cached(self, question: Question) -> Entry | None:
-        entry = self._cache.get(question)
-        return entry if entry and entry.expires > time.monotonic() else None
+        stored = self._cache.get(self._key(question))
+        return None if stored is None else Entry(Answer(*stored) if stored else None)
 
     def ask(self, question: Question, callback: Callback) -> None:
         """The callback runs on the resolver's thread. Those who ask the same at once share one query."""
@@ -110,7 +108,7 @@ class Resolver:
         doubt = self._loop.call_later(LATE_SECONDS, self._start_probing)
         answer, ttl = await self._query(*question)
         doubt.cancel()
-        self._remember(question, answer, ttl)
+        self._cache.put(self._key(question), tuple(answer or ()), ttl)
         if answer is None:
             self._start_probing()
         for callback in self._in_flight.pop(question)[1]:
@@ -142,16 +140,6 @@ class Resolver:
         servers: Any = self._stub.nameservers
         if len(servers) > 1:
             self._stub.nameservers = sorted(servers, key=lambda it: (it.address, it.port) != answering)
-
-    def _remember(self, question: Question, answer: Answer | None, ttl: float) -> None:
-        size = ENTRY_BYTES + len(question[0])
-        size += sum([RECORD_BYTES + len(str(record)) for record in answer.records]) if answer else 0
-        if old := self._cache.pop(question, None):
-            self._cached_bytes -= old.size
-        self._cache[question] = Entry(answer, time.monotonic() + ttl, size)
-        self._cached_bytes += size
-        while self._cached_bytes > MAX_CACHE_BYTES:
-            self._cached_bytes -= self._cache.popitem(last=False)[1].size
 
     def _start_probing(self) -> None:
         if self._probing is None or self._probing.done():

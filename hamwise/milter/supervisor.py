@@ -14,6 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NoReturn
 
+from hamwise.checks.cache import Cache
 from hamwise.errors import HamwiseError, describe
 from hamwise.log import log
 from hamwise.message.domains import public_suffixes
@@ -61,6 +62,7 @@ class Supervisor:
         self._slots = [_Slot(cores[number % len(cores)]) for number in range(settings.milter.workers or len(cores))]
         self._loader.poll()
         # Loaded before the workers are forked, so that they share the memory.
+        self._dns_cache = Cache()
         chinese_tools()
         public_suffixes()
         return_freed_memory()
@@ -125,7 +127,7 @@ class Supervisor:
                 os.sched_setaffinity(0, {slot.core})
                 # And a thread that wakes only to wait for the GIL doesn't interrupt the one that holds it.
                 os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-            Worker(self._server, channel, slot.counters).run()
+            Worker(self._server, channel, slot.counters, self._dns_cache).run()
         except BaseException as error:
             log(f"a worker failed: {describe(error)}")
         finally:

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import NamedTuple
 
+from hamwise.checks.cache import Cache
 from hamwise.checks.resolver import Resolver
 from hamwise.classifier.model import Model
 from hamwise.errors import HamwiseError, describe
@@ -37,8 +38,9 @@ class Trouble(NamedTuple):
 
 
 class Worker:
-    def __init__(self, server: Server, channel: socket.socket, counters: Counters) -> None:
+    def __init__(self, server: Server, channel: socket.socket, counters: Counters, dns_cache: Cache) -> None:
         self._server, self._channel, self._counters = server, channel, counters
+        self._dns_cache = dns_cache
         self._jobs: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._filter: Filter
         self._model: Model
@@ -102,7 +104,7 @@ class Worker:
         if checks.enabled and self._resolver:
             self._resolver.reconfigure(checks.addresses())
         elif checks.enabled:
-            self._resolver = Resolver(checks.addresses())
+            self._resolver = Resolver(checks.addresses(), self._dns_cache)
         new.checking.resolver = self._resolver if checks.enabled else None
         self._filter, self._server.start_checks = new, new.checking.start if checks.enabled else None
 

@@ -1,5 +1,8 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from hamwise.checks import cache
 from hamwise.checks import resolver as module
 from hamwise.checks.blocklists import blocklist_problems
 from hamwise.checks.lookups import Lookups, run_to_end
@@ -39,11 +42,29 @@ def test_an_answer_is_kept_for_its_ttl(dns, ttl, queries):
     assert len(dns.questions) == queries
 
 
-def test_the_cache_drops_its_oldest_answers_when_it_is_full(dns, monkeypatch):
-    monkeypatch.setattr(module, "MAX_CACHE_BYTES", 5 * module.ENTRY_BYTES)
-    resolver, names = resolver_for(dns.port), [f"{n}.example" for n in range(10)]
-    assert not any(get(resolver, name).name_exists for name in names)
-    assert [name for name in names if resolver.cached((name, "TXT"))] == names[-4:]
+def test_a_full_cache_drops_the_answers_that_expire_first(monkeypatch):
+    monkeypatch.setattr(cache, "SHELVES", [(256, cache.WAYS)])
+    held = cache.Cache()
+    for number in range(20):
+        held.put(b"%d" % number, number, 1000 if number == 0 else 100 + number)
+    assert [number for number in range(20) if held.get(b"%d" % number) == number] == [0, *range(13, 20)]
+
+
+@given(st.dictionaries(st.binary(max_size=3), st.integers(1, 20_000), max_size=8))
+def test_the_cache_gives_back_each_answer_that_fits_a_slot(sizes):
+    held = cache.Cache()
+    for key, size in sizes.items():
+        held.put(key, b"a" * size, 100)
+    for key, size in sizes.items():
+        assert held.get(key) == b"a" * size or (size > 16_300 and held.get(key) is None)
+
+
+def test_a_half_written_entry_is_a_miss():
+    held = cache.Cache()
+    held.put(b"key", "whole", 100)
+    memory = held._shelves[0]._entries
+    memory[memory.find(b"whole")] = 0
+    assert held.get(b"key") is None
 
 
 def test_those_who_ask_at_once_share_a_query(dns):

@@ -176,8 +176,8 @@ def test_doctor_names_the_fix_for_each_fault(trained, open_folder):
         assert failures("--maildir", trained.maildirs) == {}
 
 
-def test_the_demo_shows_a_miss_a_move_and_a_catch():
+def test_the_demo_shows_a_miss_a_move_a_catch_and_a_forgery():
     verdicts = re.findall(
         r"^   (\w+) +\d\.\d+  -> (\w+)", run(sys.executable, "-m", "testbed.demo", cwd=REPOSITORY), re.MULTILINE
     )
-    assert verdicts == [("ham", "Inbox"), ("spam", "Junk")] * 5
+    assert verdicts == [("ham", "Inbox"), ("spam", "Junk")] * 6

@@ -36,6 +36,12 @@ def test_the_delivered_file_gets_the_milters_verdict_with_no_look_up_and_finding
     assert f"dmarc=pass, proved {DOMAIN}" in trained.run("explain", trained.files(delivered[1:2]))
 
 
+def test_the_workers_share_their_answers(trained, dns):
+    with trained.serve(workers=2) as milter:
+        assert {milter.verdict(HAM) for _ in range(30)} == {"spam"}
+    assert dns.questions.count(f"_dmarc.{DOMAIN}") == 1
+
+
 def test_only_results_fields_that_bear_our_name_are_removed(trained, dns):
     names = b"Hamwise-Checks", b"mx.example.org", b'(a) "hamwise-checks" 1', b"hamwise-checks.example"
     raw = b"".join(b"Authentication-Results: %s; dmarc=pass\n" % name for name in names) + HAM

@@ -154,7 +154,7 @@ def test_with_no_model_at_all_mail_is_accepted_or_deferred_as_set(trained, on_er
 def test_a_fault_in_scoring_accepts_the_mail_and_names_the_cause(tmp_path):
     model = Model(Summary())
     model.tables.clear()
-    worker = Worker(SimpleNamespace(), None, None)
+    worker = Worker(SimpleNamespace(), None, None, None)
     worker._take([Filter(Settings(checks=CheckSettings(enabled=False)), tmp_path), model, Lists()])
     answer = worker._score(Transaction("192.0.2.1", ""))
     assert (answer.outcome, answer.refusal, answer.note) == ("error", None, "KeyError: 'tokens'")
