@@ -22,7 +22,7 @@ from hamwise.settings import Settings
 WAIT_SECONDS = 2.9  # for all of a message's answers, from its end
 # Each check has its own limit on queries, so that a forger can't use up those that would expose it.
 SPF_QUERIES, DMARC_QUERIES = 40, 25
-MAX_AUTHORS = 3  # domains in From
+CHECKED_AUTHORS = 3  # domains in From
 MAX_LISTED_DOMAINS = 10  # asked of each list: the senders', and then those of the first links
 SEARCHED_LINKS, SEARCHED_CHARACTERS = 200, 20_000
 
@@ -75,7 +75,7 @@ class Inquiry:
         checker, (authors, has_one_author) = self._checker, authors_in(message)
         signed, author = SignedMessage(header, body), authors[0] if authors else ""
         signatures, chain = read_signatures(signed, author), read_chain(signed, author, checker.trusted_sealers)
-        authors = sorted(authors, key=lambda it: not is_within(it, checker.own_domains))[:MAX_AUTHORS]
+        authors = sorted(authors, key=lambda it: not is_within(it, checker.own_domains))[:CHECKED_AUTHORS]
         asks_domains = any(it.kind == "domain" for it in checker.lists)
         domains = _domains_in(message, [*authors, self._spf_domain], checker.own_domains) if asks_domains else []
         with self._lock:

@@ -95,6 +95,7 @@ def authors_in(message: Message) -> tuple[list[str], bool]:
     addresses = [message.sender]
     if len(values) > 1 or b"," in message.values.get(b"from", b""):
         listed = b",".join(_NOT_THE_ADDRESS.sub(b" ", value[:1000]) for value in values[:MAX_AUTHORS])
+        addresses.append(address_in(values[-1]))  # mail clients show the first or the last
         addresses += map(address_in, [it for it in listed.split(b",") if b"@" in it][:MAX_AUTHORS])
     domains = [*filter(None, dict.fromkeys(address.rpartition("@")[2] for address in addresses if "@" in address))]
     return domains, len(values) == len(domains) == 1 and "@" in message.sender

@@ -9,6 +9,7 @@ import msgspec
 
 from hamwise.checks.inquiry import Inquiry
 from hamwise.message.auth_results import FIELD, OUR_NAME, read_results
+from hamwise.message.envelope import MAX_RESULTS_FIELDS
 from hamwise.message.mime import MAX_FIELDS, Fields
 from hamwise.message.parse import MAX_MESSAGE_BYTES, Message, RawFields
 from hamwise.message.verdict_header import HEADER
@@ -66,7 +67,8 @@ class Transaction(msgspec.Struct):
         lowered, sent, ours = _known_as(name)
         if ours == FIELD:
             self._results_count += 1
-            if OUR_NAME.encode() in value.lower() and read_results(value)[0] in (OUR_NAME, ""):
+            is_read = self._results_count <= MAX_RESULTS_FIELDS  # past that, any mention of our name is enough
+            if OUR_NAME.encode() in value.lower() and (not is_read or read_results(value)[0] in (OUR_NAME, "")):
                 self.forged_results.append(self._results_count)
         elif ours:
             self.verdict_fields[ours] = self.verdict_fields.get(ours, 0) + 1

@@ -158,6 +158,7 @@ def test_only_a_real_pass_over_all_the_mail_counts(arrive, dns):
     for raw in [
         with_length + b"Pay here instead.\n",
         b"From: boss@bank.example\n" + genuine,
+        b"".join(b"From: a@%d.example\n" % number for number in range(100)) + mail(),
         b"Subject: Pay here instead\n" + genuine,
         b"From: boss@bank.example\n" + signed(mail("other.example"), "other.example"),
         signed(made_up.mail(sender="<boss@bank.example>, <a@other.example>"), "other.example"),
