@@ -10,12 +10,10 @@ import statistics
 import sys
 import time
 
-from bench.common import Corpus, cpu_seconds, heading, megabytes, row, scratch_site, seconds
+from bench.common import Corpus, cpu_seconds, heading, megabytes, row, scratch_site, seconds, transaction_of
 from hamwise.learner.learner import Learner
 from hamwise.mailboxes.mailbox import SEEN, Folder, Item, Stat
-from hamwise.message.mime import split_message
 from hamwise.milter.filtering import Filter
-from hamwise.milter.transaction import Transaction
 from testbed import made_up
 from testbed.servers import Dovecot, PostgreSQL, wait_until
 
@@ -109,14 +107,6 @@ class _SimulatedMailbox:
         return header + raw
 
 
-def _transaction(raw):
-    transaction, (fields, body) = Transaction("192.0.2.7", ""), split_message(raw)
-    for name, value in fields:
-        transaction.add_field(name.decode(), value)
-    transaction.add_chunk(body)
-    return transaction
-
-
 def year(corpus, users=500):
     """Every week each user reads 10 ham and gets 7 spam, which end in Junk for 30 days.
 
@@ -140,7 +130,7 @@ def year(corpus, users=500):
                 for number, label in enumerate(["ham"] * 10 + ["spam"] * 7):
                     raw = rng.choice(pools[label])  # a new Message-ID makes it another message
                     header = b"Message-ID: <%d.%d@%s>\n" % (week, number, box.user.encode())
-                    answer = filter_.answer(_transaction(header + raw), model, lists)
+                    answer = filter_.answer(transaction_of(header + raw), model, lists)
                     header = b"X-Hamwise: %s\n" % answer.added[0][1].encode() * (number < 15) + header
                     item = Item(f"{week}.{number}", int(now - 3 * DAY), SEEN, "")
                     box.mail["junk" if label == "spam" else "kept"][item] = header, raw

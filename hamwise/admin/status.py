@@ -76,6 +76,10 @@ def status_of(store: Store) -> Status:
     if counts:
         status.quality = recent_quality(store, time.time())
         status.problems += quality_problems(status.quality) + suspect_users(summary, time.time())
+    if store.settings.checks.blocklists:
+        from hamwise.checks.blocklists import blocklist_problems  # dnspython is slow to load
+
+        status.problems += blocklist_problems(store.settings.checks)
     status.health = "ailing" if status.problems else "ok"
     if missing := [label for label in LABELS if not counts.get(label)]:
         status.health = "untrained"

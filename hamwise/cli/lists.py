@@ -67,5 +67,6 @@ def lists(arguments: Namespace) -> None:
         print(f"{Trainer(store).create().store.lists.remove(doomed)} removed")
         return
     print(f"{Trainer(store).create().store.lists.add(entries())} added")
-    if side == "allow" and kinds & {"sender", "domain"} and not (clients or settings.milter.verifier):
-        log("anyone can forge a From, so this has no effect yet; add it with --client, or set milter.verifier")
+    can_be_proved = clients or settings.checks.enabled or settings.milter.verifier
+    if side == "allow" and kinds & {"sender", "domain"} and not can_be_proved:
+        log("anyone can forge a From, so this has no effect yet; add it with --client, or turn the checks on")

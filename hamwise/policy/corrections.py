@@ -5,6 +5,7 @@ from xxhash import xxh3_64_intdigest
 from hamwise.classifier.hash_index import HashIndex
 from hamwise.classifier.model import Label
 from hamwise.message.excerpt import Excerpt
+from hamwise.message.mime import Values
 
 _UNKNOWN_SOURCE = "anywhere"
 _BOUNCERS = "mailer-daemon", "postmaster"
@@ -13,8 +14,17 @@ _BOUNCERS = "mailer-daemon", "postmaster"
 def _keys(users: tuple[str, ...], excerpt: Excerpt, senders: list[str], sources: list[str]) -> list[int]:
     """A sender or list counts only together with where its mail comes from, because anyone can write a From."""
     mail = ("mail", excerpt.sender, excerpt.subject, excerpt.start, excerpt.end, *excerpt.links, *excerpt.attachments)
+    # Proof is of the domain in From. Without it in the key, anyone with a domain could copy a rescued List-Id.
+    sources = [f"{it} {excerpt.sender.rpartition('@')[2]}" if it == "authenticated" else it for it in sources]
     names = ["\n".join(mail), *(f"{sender}\n{source}" for sender in senders for source in sources)]
     return [xxh3_64_intdigest(f"{user}\n{name}".encode()) for user in users for name in names]
+
+
+def _is_post(values: Values) -> bool:
+    """To a list that anyone can write to."""
+    return b"mailto:" in values.get(b"list-post", b"") or (
+        b"list-id" in values and b" via " in values.get(b"from", b"")
+    )
 
 
 def _senders(excerpt: Excerpt, is_spam: bool = False) -> list[str]:
@@ -22,7 +32,7 @@ def _senders(excerpt: Excerpt, is_spam: bool = False) -> list[str]:
     values = dict(excerpt.fields)
     author = values.get(b"from", b"")
     list_id = values.get(b"list-id", b"").rpartition(b"<")[2].strip(b"> ").decode("latin-1").lower()
-    is_post = b"mailto:" in values.get(b"list-post", b"") or bool(list_id and b" via " in author)
+    is_post = _is_post(values)
     # A list that rewrites From keeps the author's name, so the whole field tells its posters apart.
     poster = [f"poster\n{author.decode('latin-1')}\n{values.get(b'reply-to', b'').decode('latin-1')}"] * is_post
     is_bounce = (
@@ -36,9 +46,10 @@ def _senders(excerpt: Excerpt, is_spam: bool = False) -> list[str]:
 def correction_keys(user: str, label: Label, excerpt: Excerpt) -> list[int]:
     """The keys under which later mail finds this correction."""
     is_spam = label == "spam"
-    return _keys(
-        (user,), excerpt, _senders(excerpt, is_spam), excerpt.envelope.sources() or [_UNKNOWN_SOURCE] * is_spam
-    )
+    sources = excerpt.envelope.sources() or [_UNKNOWN_SOURCE] * is_spam
+    if excerpt.envelope.authenticated and not (is_spam or _is_post(dict(excerpt.fields))):
+        sources = ["authenticated"]  # a forger who uses the same provider gains nothing from the rescue
+    return _keys((user,), excerpt, _senders(excerpt, is_spam), sources)
 
 
 def corrected_label(corrections: HashIndex, user_names: tuple[str, ...], excerpt: Excerpt) -> Label | None:

@@ -11,6 +11,7 @@ from hamwise.classifier.model import Doubt, Model
 from hamwise.classifier.tokens import Tokens, tokenize
 from hamwise.message.excerpt import Excerpt
 from hamwise.policy.corrections import correction_keys
+from hamwise.policy.relays import relay_keys
 from hamwise.storage.lesson import HINTS, UNWATCHED, Lesson
 from hamwise.training.credibility import Credibility
 from hamwise.training.order import Runs
@@ -32,6 +33,8 @@ class Prepared(msgspec.Struct):
 def prepare(lesson: Lesson, excerpt: Excerpt) -> Prepared:
     features = extract_features(excerpt)
     corrections = correction_keys(lesson.user, lesson.label, excerpt) if lesson.is_correction() else []
+    if lesson.label == "ham" or lesson.is_correction():
+        corrections += relay_keys(lesson.user, lesson.label, excerpt)
     return Prepared(tokenize(features), corrections, categories.word_slots(features) if lesson.category else None)
 
 

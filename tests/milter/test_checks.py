@@ -92,3 +92,27 @@ def test_any_bytes_in_the_dialogue_get_a_verdict_and_our_own_mail_causes_no_quer
                 assert "X-Hamwise" in added
                 assert "dkim=pass" not in added.get("Authentication-Results", "")
     assert "Traceback" not in milter.log()
+
+
+def test_a_rescue_ends_the_hold_on_a_relay_and_a_proved_senders_good_name_is_its_own(trained, dns):
+    dns.add(sender_records("club.example.com", "192.0.2.0/24", "p=none") + sender_records("a.example", "192.0.2.0/24"))
+    listed, club = b"List-Id: <news.club.example.com>\n", "club.example.com"
+    with trained.serve() as milter:
+        forwarded = milter.ask(HAM, client="203.0.113.5")
+        assert header_of(forwarded)["verdict"] == "spam"
+        proved = milter.ask(listed + signed(made_up.loud_newsletter(1), club))
+    trained.learn("ham", [forwarded.message(), proved.message()], "--user", "alice@example.org")
+    other, later = made_up.ham(101).replace(DOMAIN.encode(), b"a.example"), listed + made_up.loud_newsletter(2)
+    with trained.serve() as milter:
+        assert [milter.verdict(other, client=it) for it in ("203.0.113.5", "198.51.100.1")] == ["ham", "spam"]
+        copied = signed(later.replace(club.encode(), b"a.example"), "a.example")
+        for raw, is_followed in (signed(later, club), True), (later, False), (copied, False):
+            milter.ask(raw)
+            assert ("correction" in milter.log().splitlines()[-1]) == is_followed
+
+
+def test_status_names_a_list_that_is_set_aside(trained, dns):
+    trained.configure(dns.settings + 'checks.blocklists = [{ zone = "key.bl.example", kind = "client" }]')
+    status = trained.status()
+    assert (status["health"], len(status["problems"])) == ("ailing", 1)
+    assert status["problems"][0].startswith("the client list bl.example is set aside")
