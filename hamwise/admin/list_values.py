@@ -5,7 +5,8 @@ import re
 import unicodedata
 
 from hamwise.message.domains import ascii_host
-from hamwise.message.entities import canonical_phone, host_of
+from hamwise.message.entities import canonical_phone
+from hamwise.message.links import host_of
 from hamwise.message.normalise import condense
 
 _HOST = r"(?>[a-z0-9_-]{1,63}+\.)++[a-z][a-z0-9-]{1,62}+"

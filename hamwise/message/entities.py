@@ -3,15 +3,16 @@
 import re
 from itertools import islice
 
+from hamwise.message.links import host_of as host_of
+from hamwise.message.links import real_target
+
 MAX_OF_A_KIND = 50
 
 Entity = tuple[str, str]  # kind and value
 
-_HOST = re.compile(r"(?:[a-z][a-z0-9+.-]{0,20}+:[/\\]++|//)?(?>[^/\\?#@\s]*+@)*+([\w.%-]*+)")
-
 # Each starts with a literal or a small set, which the regex engine finds many times faster than a choice of words.
-_URL = re.compile(r"://(?:(?<=http://)|(?<=https://)|(?<=ftp://))([!#-;=?-~]{3,200}+)")
-_WWW = re.compile(r"www\.(?<![/a-z0-9.]www\.)[a-z0-9-]++\.[!#-;=?-~]{2,200}+")
+_URL = re.compile(r"://(?:(?<=http://)|(?<=https://)|(?<=ftp://))([!#-;=?-~À-ԯ]{3,400}+)")
+_WWW = re.compile(r"www\.(?<![/a-z0-9.]www\.)[a-z0-9À-ԯ-]++\.[!#-;=?-~À-ԯ]{2,200}+")
 _ADDRESS_END = re.compile(r"@(?:[a-z0-9-]{1,63}+\.)+[a-z]{2,24}+")
 _ADDRESS_START_REVERSED = re.compile(r"[a-z0-9._+=-]{1,64}+")
 _LONG_NUMBER = re.compile(r"[0-9](?>[0-9]|[-. ](?=[0-9])|\) ?(?=[0-9])){8,200}+")
@@ -35,11 +36,6 @@ _WECHAT = re.compile(
     r"(?:(?:微信|薇信|威信|v信|加v|加微)[ :号是为]{0,5}+|(?<![a-z])(?:wechat|weixin|vx|wx)(?: id)? ?[:号][ :]{0,3}+"
     r"|(?:wechat|weixin)(?: id)? (?=[a-z_-]*+[0-9]))([a-z][a-z0-9_-]{5,19}|1[0-9]{10})"
 )
-
-
-def host_of(url: str) -> str:
-    match = _HOST.match(url.strip().lower())
-    return match[1].strip(".").removeprefix("www.") if match else ""
 
 
 def canonical_phone(number: str) -> str:
@@ -68,7 +64,11 @@ def find_entities(text: str) -> list[Entity]:
 
 def find_urls(text: str) -> list[Entity]:
     urls = (_URL.findall(text) if "/" in text else []) + (_WWW.findall(text) if "www." in text else [])
-    return [("url", host_of(url)) for url in urls[:MAX_OF_A_KIND]]
+    return [("url", _real_host(url)) for url in urls[:MAX_OF_A_KIND]]
+
+
+def _real_host(url: str) -> str:
+    return host_of(real_target(f"http://{url}") if "safelinks." in url or "urldefense." in url else url)
 
 
 def _money(unit: str, amount: str) -> Entity:

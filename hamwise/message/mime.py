@@ -5,6 +5,7 @@ that spam is full of. Lines end in LF here.
 """
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
@@ -22,6 +23,7 @@ MAX_PARTS = 20_000  # whatever follows is read as plain text
 MAX_DASHED_LINES = 200_000  # likewise
 MAX_PART_HEADER_BYTES = 2 << 20  # likewise, for all parts' headers together
 MAX_FIELD_BYTES = 4096  # of any one value, as far as we interpret it
+MAX_END_BYTES = 1 << 20  # of text and HTML, at each end of the message; only what lies between goes unread
 MAX_ENCODED_DEPTH = 3  # attached messages that must be decoded before they can be split
 
 MESSAGE_KINDS = ("message/rfc822", "message/global")
@@ -45,6 +47,7 @@ class PartHeaders(NamedTuple):
     filename: str
     is_attachment: bool
     summary: str
+    deletes_space: bool = False  # RFC 3676: a space at a line's end only marks where it was wrapped
 
 
 class Part(msgspec.Struct):
@@ -114,6 +117,7 @@ def _parse_headers(content_type: bytes, disposition: bytes, transfer_encoding: b
         decode_header(name, charset) if name else "",
         disposition.lstrip().lower().startswith(b"attachment"),
         f"{kind};{(charset + b';' + encoding).decode('latin-1')}",
+        parameters.get(b"format", b"").lower() == b"flowed" and parameters.get(b"delsp", b"").lower() == b"yes",
     )
 
 
@@ -189,3 +193,21 @@ def _split_nested(headers: PartHeaders, body: bytes, depth_left: int, most: int)
             first_values(fields), b"message/rfc822" if parent.headers.kind == "multipart/digest" else b""
         )
     return [*parts, Part(_headers_of({}), 0, data[start:])]
+
+
+def within_limit(parts: list[Part]) -> Iterator[tuple[Part, bytes | None]]:
+    """Leaves out what lies further than MAX_END_BYTES from both ends. A part that is cut comes with what is left."""
+    before, after = 0, sum([len(part.source) for part in parts])
+    for part in parts:
+        size = len(part.source)
+        after -= size
+        head, tail = max(0, MAX_END_BYTES - before), max(0, MAX_END_BYTES - after)
+        before += size
+        if part.inner or head + tail >= size:
+            yield part, None
+        elif head or tail:
+            data = part.content()
+            # An ASCII line end is a safe place to take up a multi-byte charset again.
+            resume = max(head, len(data) - tail)
+            pieces = data[:head], data[max(resume, data.find(b"\n", resume, resume + 1000)) :]
+            yield from ((part, piece) for piece in pieces if piece)

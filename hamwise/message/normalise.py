@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cache
 
 # Unicode's default-ignorable characters, the blank Braille cell, and control characters other than white space.
-_INVISIBLE = re.compile(
+INVISIBLE = re.compile(
     "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f"
     "\u202a-\u202e\u2060-\u206f\u2800\u3164\ufe00-\ufe0f\ufeff\uffa0\U0001d173-\U0001d17a\U000e0000-\U000e0fff]+"
 )
@@ -25,9 +25,9 @@ def chinese_tools() -> tuple[Callable[[str], str], Callable[[str], list[str]]]:
 def condense(text: str) -> str:
     """Without invisible characters, and with single spaces."""
     text = " ".join(text.split())
-    if text.isprintable() if text.isascii() else not _INVISIBLE.search(text):
+    if text.isprintable() if text.isascii() else not INVISIBLE.search(text):
         return text
-    return " ".join(_INVISIBLE.sub("", text).split())
+    return " ".join(INVISIBLE.sub("", text).split())
 
 
 def normalise(condensed: str) -> str:
