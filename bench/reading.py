@@ -23,7 +23,7 @@ def expected_of(path):
     tree = json.loads(path.read_text())
     subjects = [it["value"] for it in tree["parts"][0]["headers"] if it["name"] == "subject"]
     bodies = [tree["parts"][number]["body"] for number in {*tree["text_body"], *tree["html_body"]}]
-    texts = [it.get("Text") or read_html(it.get("Html", "")).text for it in bodies if isinstance(it, dict)]
+    texts = [it.get("Text") or read_html(it.get("Html", "").encode()).text for it in bodies if isinstance(it, dict)]
     return subjects[0].get("Text", "") if subjects and isinstance(subjects[0], dict) else "", " ".join(texts).split()
 
 

@@ -131,6 +131,12 @@ def _add_lists(command: _Command) -> None:
         choices=("sender", "domain", "client", "link", "address", "phone", "card", "qq", "wechat"),
         help="a sender, domain or client needs none",
     )
+    lists.add_argument(
+        "--format",
+        choices=("lines", "csv", "hosts", "access", "spamassassin"),
+        help="of the files to import; without it, each line's form is recognised",
+    )
+    lists.add_argument("--column", metavar="NAME", help="of a CSV file to import: its heading, or its number from 1")
     lists.add_argument("--user", help="this user's list, not the site's")
     lists.add_argument(
         "--client", action="append", metavar="NETWORK", help="where an allowed sender's or domain's mail comes from"

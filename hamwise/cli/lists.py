@@ -28,7 +28,8 @@ def _typed(text: str, kind: str | None) -> Value:
 def _imported(arguments: Namespace) -> Iterator[Value]:
     """Each file is checked whole before anything is stored."""
     texts = {name: sys.stdin.read() if name == "-" else read_text(name) for name in arguments.values}
-    files = [ListFile(name, text, arguments.side, arguments.kind) for name, text in texts.items()]
+    form, column = arguments.format or "", arguments.column or ""
+    files = [ListFile(name, text, arguments.side, arguments.kind, form, column) for name, text in texts.items()]
     for file in files:
         deque(with_progress(file.values(log), None, "checking"), 0)
     for file in files:
@@ -49,6 +50,10 @@ def lists(arguments: Namespace) -> None:
         return
     if not arguments.values:
         raise HamwiseError(f"say what to {arguments.verb}, as in `hamwise lists {arguments.verb} block VALUE`")
+    if (arguments.format or arguments.column) and arguments.verb != "import":
+        raise HamwiseError("--format and --column describe files; use them with `lists import`")
+    if arguments.column and arguments.format not in (None, "csv"):
+        raise HamwiseError(f"the format {arguments.format} has no columns; leave out --column")
     if arguments.client and side != "allow":
         raise HamwiseError("--client only proves an allowed sender; to block a network, give it as the value")
     clients = " ".join(_typed(network, "client")[1] for network in arguments.client or ())

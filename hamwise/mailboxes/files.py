@@ -1,37 +1,24 @@
 """Mail on disk: single files, folders, Maildirs and mboxes, compressed or not."""
 
-import bz2
-import gzip
-import io
-import lzma
 import mmap
 import os
 import re
 import stat
 import sys
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
-
-import zstandard
+from typing import NamedTuple, TypeVar
 
 from hamwise.classifier.model import Label
 from hamwise.errors import HamwiseError
+from hamwise.mailboxes.compression import MAGICS, TOO_LARGE, decompress, unpack_to_disk, unpacking
+from hamwise.mailboxes.marks import check_marks, without_emlx_wrapping
 from hamwise.message.context import ParseContext
 from hamwise.message.parse import MAX_MESSAGE_BYTES, Message, NotMail, read_saved
 from hamwise.parallel import parallel_map
 from hamwise.progress import with_progress
 from hamwise.settings import read_text
 
-_DECOMPRESSORS: dict[bytes, Callable[[io.BytesIO], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh": bz2.open,
-    b"\xfd7zXZ\0": lzma.open,
-    b"\x28\xb5\x2f\xfd": lambda file: zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True),
-}
-_MAGICS = tuple(_DECOMPRESSORS)
-_TOO_LARGE = f"it is larger than {MAX_MESSAGE_BYTES >> 20} MB"
 _DELETED_OR_DRAFT = re.compile(":2,.*[DT]")
 _MBOX_TOP = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,200}From ")
 # A line in a body may start with "From " too, so a separator must end in a date and have a header field after it.
@@ -48,6 +35,8 @@ class SavedMail(NamedTuple):
     path: str = ""
     span: tuple[int, int] | None = None  # within an mbox
     data: bytes | None = None
+    is_in_mbox: bool = False
+    wanted: Label | None = None  # what it is to be learned as
 
     def read(self, context: ParseContext) -> Message:
         """Raises NotMail."""
@@ -55,7 +44,11 @@ class SavedMail(NamedTuple):
             data = read_file(self.path, self.span) if self.data is None else self.data
         except OSError as error:
             raise NotMail(str(error.strerror).lower()) from None
-        return read_saved(_MBOX_QUOTING.sub(b"\n", data) if self.span else data, context)
+        message = read_saved(_MBOX_QUOTING.sub(b"\n", data) if self.span else without_emlx_wrapping(data), context)
+        # An mbox of one message is read when it is only to be looked at, whatever its marks.
+        if self.is_in_mbox and (self.span or self.wanted):
+            check_marks(message.values, self.wanted)
+        return message
 
 
 def read_each(
@@ -89,29 +82,14 @@ def read_file(path: str, span: tuple[int, int] | None = None, folder: int | None
         if not stat.S_ISREG(status.st_mode):
             raise NotMail("it is no regular file")
         if end - start > MAX_MESSAGE_BYTES:
-            raise NotMail(_TOO_LARGE)
+            raise NotMail(TOO_LARGE)
         return decompress(os.pread(descriptor, end - start, start))
     finally:
         os.close(descriptor)
 
 
-def decompress(data: bytes) -> bytes:
-    if data.startswith(b"Dovecot-LZ4"):
-        raise NotMail("it is in Dovecot's LZ4 format, which needs the IMAP source")
-    if not data.startswith(_MAGICS):
-        return data
-    opener = next(opener for magic, opener in _DECOMPRESSORS.items() if data.startswith(magic))
-    try:
-        plain: bytes = opener(io.BytesIO(data)).read(MAX_MESSAGE_BYTES + 1)
-    except (OSError, EOFError, zlib.error, lzma.LZMAError, zstandard.ZstdError):
-        raise NotMail("its compression is damaged") from None
-    if len(plain) > MAX_MESSAGE_BYTES:
-        raise NotMail(_TOO_LARGE)
-    return plain
-
-
-def find_mail(paths: Iterable[str]) -> list[SavedMail]:
-    """Every message that these PATH arguments name, in order."""
+def find_mail(paths: Iterable[str], wanted: Label | None = None) -> list[SavedMail]:
+    """Every message that these PATH arguments name, in order. One filed as the opposite of `wanted` won't read."""
     found: list[SavedMail] = []
     for path in paths:
         mode = 0 if path == "-" else os.stat(path).st_mode
@@ -122,8 +100,8 @@ def find_mail(paths: Iterable[str]) -> list[SavedMail]:
             found += _messages_in(path)
         else:
             data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
-            found += _split(path, data, is_in_memory=True)
-    return found
+            found += _split(path, data)
+    return [mail._replace(wanted=wanted) for mail in found] if wanted else found
 
 
 def _files_in(folder: str) -> Iterator[str]:
@@ -147,25 +125,39 @@ def _messages_in(path: str) -> list[SavedMail]:
             top = os.pread(descriptor, 256, 0)
             if _MBOX_TOP.match(top):
                 with mmap.mmap(descriptor, 0, prot=mmap.PROT_READ) as mapped:
-                    return _split(path, mapped, is_in_memory=False)
+                    return _split(path, mapped, path)
         finally:
             os.close(descriptor)
-        if top.startswith(_MAGICS) and len(several := _split(path, read_file(path), is_in_memory=True)) > 1:
-            return several
+        if top.startswith(MAGICS):
+            return _messages_in_compressed(path)
     except (OSError, NotMail):
         pass
     return [SavedMail(path, path)]
 
 
-def _split(path: str, data: bytes | mmap.mmap, is_in_memory: bool) -> list[SavedMail]:
-    top = _MBOX_TOP.match(data)
-    starts = [0, *(match.start() + 1 for match in _MBOX_SEPARATOR.finditer(data, top.end()))] if top else [0]
+def _messages_in_compressed(path: str) -> list[SavedMail]:
+    with open(path, "rb") as file:
+        read = unpacking(file)
+        if not _MBOX_TOP.match(top := read(256)):
+            return [SavedMail(path, path)]
+        if len(top := top + read(MAX_MESSAGE_BYTES)) <= MAX_MESSAGE_BYTES:
+            return _split(path, top)
+        unpacked, start = unpack_to_disk(path, top, read)
+    with open(unpacked, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as mapped:
+        return _split(path, mapped, unpacked, start)
+
+
+def _split(name: str, data: bytes | mmap.mmap, path: str = "", first: int = 0) -> list[SavedMail]:
+    """The messages from the offset `first` on. They are read later from `path` or, without one, held in memory."""
+    top = _MBOX_TOP.match(data, first)
+    starts = [first, *(match.start() + 1 for match in _MBOX_SEPARATOR.finditer(data, top.end()))] if top else [first]
     return [
         SavedMail(
-            f"{path}:{number}" if len(starts) > 1 else path,
-            path,
+            f"{name}:{number}" if len(starts) > 1 else name,
+            path or name,
             (start, end) if len(starts) > 1 else None,
-            data[start:end] if is_in_memory else None,
+            None if path else data[start:end],
+            bool(top),
         )
         for number, (start, end) in enumerate(zip(starts, [*starts[1:], len(data)], strict=True), 1)
     ]

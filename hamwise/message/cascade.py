@@ -1,20 +1,33 @@
 """An element's style, from its attributes, the style sheets and its own `style`. Computed only where asked for."""
 
 import re
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
-from hamwise.message.css import UNKNOWN, Rule, Style, holds_on_screen, parse_colour, parse_sheet
+from hamwise.message.css import (
+    UNKNOWN,
+    Style,
+    has_bearing,
+    holds_on_screen,
+    may_hide,
+    parse_colour,
+    parse_style,
+    rules_in,
+    split_sheet,
+)
 
 MAX_STEPS = 50_000  # elements and rules examined in one page
-MAX_SELECTORS = 2000
+MAX_RULES = 2000
+MAX_CACHED_CHARACTERS = 10_000
 MAX_SELECTOR_CHARACTERS = 200
-MAX_CACHED_SHEET = 30_000
+MAX_GROUP_CHARACTERS = 2000  # of a list of selectors
 
-_SIMPLE = re.compile(r"[.#]?[\w-]++|\*")
+_COMBINATOR = re.compile(r"[\s>+~]+")
+_SIBLING = re.compile("[+~]")
+_VALID_KEY = re.compile(r"[.#]?-?[a-zA-Z_\x80-\U0010ffff][\w-]*+|\*")
 _KEY = re.compile(r"[.#][\w-]++|^[\w-]++")
 _BRACKETED = re.compile(r"\[[^\]]*+\]?|\([^()]*+\)")
 _DESCENDANT = re.compile(r"(?<![\s>+~])\s++(?![\s>+~]|[^\[\]]*+\])")
@@ -23,6 +36,8 @@ _SLOW = re.compile(r"~|:(?:has|nth|.*of-type)")  # these look at every sibling o
 _LINK_STYLE = {"color": (0, 0, 238)}
 _CONTROL_STYLE = {"color": UNKNOWN, "font-size": False}
 _DEFAULTS = dict.fromkeys(("button", "select", "textarea", "svg"), _CONTROL_STYLE)
+
+_chains = lru_cache(maxsize=1024)(_DESCENDANT.split)
 
 
 class TooManySteps(Exception):
@@ -33,28 +48,49 @@ class Selector(NamedTuple):
     specificity: tuple[int, int, int]
     text: str
     key: str  # a tag, .class or #id that every element it matches has, or *
-    style: Style
-    is_variant: bool
+    outline: str  # the key, below that of an ancestor if it asks for one; empty if it isn't valid
 
 
-def _selectors(rules: list[Rule]) -> Iterator[Selector]:
-    for rule in rules:
-        for text in map(str.strip, rule.selectors.split(",")):
-            if _SIMPLE.fullmatch(text):
-                key = text if text[0] in ".#" else text.lower()
-                yield Selector((text[0] == "#", text[0] == ".", text[0] not in ".#*"), key, key, *rule[1:])
-            elif 0 < len(text) <= MAX_SELECTOR_CHARACTERS and not _NOT_AT_REST.search(text):
-                bare = _BRACKETED.sub("", text)
-                compounds = re.split(r"[\s>+~]+", bare)
-                key = ("*", *_KEY.findall(compounds[-1]))[-1]
-                classes = bare.count(".") + bare.count(":") + text.count("[")
-                specificity = bare.count("#"), classes, sum(it[:1].isalpha() for it in compounds)
-                yield Selector(specificity, text, key if key[0] in ".#" else key.lower(), *rule[1:])
+def _key(compound: str) -> str:
+    key: str = ("*", *_KEY.findall(compound))[-1]
+    return key if key[0] in ".#" else key.lower()
 
 
-@lru_cache(maxsize=64)
-def _sheet(text: str, media: str) -> list[Selector]:
-    return list(_selectors(parse_sheet(text, holds_on_screen(media))))
+@lru_cache(maxsize=2048)
+def _selectors(group: str) -> list[Selector]:
+    found = []
+    for text in map(str.strip, group.split(",")):
+        if 0 < len(text) <= MAX_SELECTOR_CHARACTERS and not _NOT_AT_REST.search(text):
+            bare = _BRACKETED.sub("", text)
+            compounds = _COMBINATOR.split(bare)
+            key = _key(compounds[-1])
+            outline = [_key(compounds[0]), key] if len(compounds) > 1 and not _SIBLING.search(bare) else [key]
+            classes = bare.count(".") + bare.count(":") + text.count("[")
+            specificity = bare.count("#"), classes, sum([it[:1].isalpha() for it in compounds])
+            found.append(Selector(specificity, text, key, " ".join(outline) * all(map(_VALID_KEY.fullmatch, outline))))
+    return found
+
+
+class _Rules:
+    """Indexed by what an element must have to match."""
+
+    def __init__(self, text: str) -> None:
+        self.by_key: dict[str, list[tuple[Selector, int, str]]] = {}
+        self.unusual: list[tuple[list[Selector], Style]] = []
+        for order, (group, declarations) in enumerate(rules_in(text)[:MAX_RULES]):
+            if has_bearing(declarations):
+                selectors = _selectors(group[:MAX_GROUP_CHARACTERS])
+                for selector in selectors:
+                    self.by_key.setdefault(selector.key, []).append((selector, order, declarations))
+                if may_hide(declarations):
+                    self.unusual.append((selectors, parse_style(declarations)))
+
+
+_cached_rules = lru_cache(maxsize=64)(_Rules)
+
+
+def _rules(text: str) -> _Rules:
+    return _cached_rules(text) if len(text) < MAX_CACHED_CHARACTERS else _Rules(text)
 
 
 def attribute_style(attributes: dict[str, str | None], tag: str | None) -> Style:
@@ -79,17 +115,19 @@ def attribute_style(attributes: dict[str, str | None], tag: str | None) -> Style
 class Cascade:
     """Its methods raise TooManySteps."""
 
-    def __init__(self, tree: LexborHTMLParser, sheets: list[LexborNode], elements: int) -> None:
-        self._tree, self._elements, self._steps = tree, elements, MAX_STEPS
-        self.selectors: list[Selector] = []
-        self.inline: dict[str | None, Style] = {}  # by the text of the attribute
-        self._by_key: dict[str, list[tuple[tuple[int, int, int], int, Selector]]] | None = None
+    def __init__(self, tree: LexborHTMLParser, sheets: list[LexborNode], tags: int) -> None:
+        self._tree, self._tags, self._steps = tree, tags, MAX_STEPS
         self._styles: dict[int, Style] = {}
         self._found: dict[str, dict[int, LexborNode]] = {}
-        for sheet in sheets:
-            text, media = sheet.text(), (sheet.attrs.get("media") or "")[:MAX_SELECTOR_CHARACTERS]
-            self.selectors += (_sheet if len(text) < MAX_CACHED_SHEET else _sheet.__wrapped__)(text, media)
-        del self.selectors[MAX_SELECTORS:]
+        self.text = self._variants = ""
+        for node in sheets[:MAX_RULES]:
+            sheet = split_sheet(node.text())
+            if holds_on_screen((node.attrs.get("media") or "")[:MAX_SELECTOR_CHARACTERS]):
+                self.text += sheet.rules + "}"
+                self._variants += sheet.variants
+            else:
+                self._variants += sheet.rules + sheet.variants
+        self._rules = _rules(self.text)
 
     def spend(self, steps: int) -> None:
         self._steps -= steps
@@ -97,39 +135,49 @@ class Cascade:
             raise TooManySteps
 
     def style_of(self, node: LexborNode) -> Style:
-        """Without what it inherits. The key `variant` says that another screen shows it."""
+        """Without what it inherits."""
         style = self._styles.get(node.mem_id)
         if style is None:
-            self.spend(1)
             attributes, tag = node.attributes, node.tag or ""
             style = attribute_style(attributes, tag)
             if default := _LINK_STYLE if tag == "a" and "href" in attributes else _DEFAULTS.get(tag):
                 style = default | style
-            for selector in self._matching(node, tag, attributes) if self.selectors else ():
-                if not selector.is_variant:
-                    style |= selector.style
-                elif any(selector.style.get(key) is False for key in ("display", "visibility", "overflow")):
-                    style["variant"] = True
-            style |= self.inline.get(attributes.get("style"), {})
+            for declarations in self._matching(node, self._rules):
+                style |= parse_style(declarations)
+            style |= parse_style(attributes.get("style"))
             for key in [key for key in style if key[0] == "!"]:
                 style[key[1:]] = style[key]
             self._styles[node.mem_id] = style
         return style
 
-    def _matching(self, node: LexborNode, tag: str, attributes: dict[str, str | None]) -> list[Selector]:
-        """From the weakest to the strongest."""
-        if self._by_key is None:
-            self._by_key = {}
-            for order, selector in enumerate(self.selectors):
-                self._by_key.setdefault(selector.key, []).append((selector.specificity, order, selector))
-        keys = ["*", tag, f"#{attributes.get('id')}", *["." + name for name in (attributes.get("class") or "").split()]]
-        candidates = [it for key in keys if key in self._by_key for it in self._by_key[key]]
-        self.spend(len(candidates) + len(keys) // 10)
-        return [it for _, _, it in sorted(candidates) if it.text == it.key or self._matches(node, it.text)]
+    def is_variant(self, node: LexborNode) -> bool:
+        """Whether a rule for another screen shows it."""
+        styles = map(parse_style, self._matching(node, self._variant_rules))
+        return any(style.get(key) is False for style in styles for key in ("display", "visibility", "overflow"))
+
+    @cached_property
+    def _variant_rules(self) -> _Rules:
+        return _rules(self._variants)
+
+    def has_named_class(self, classes: str) -> bool:
+        """Whether some rule names one of these."""
+        return any(f".{name}" in self._rules.by_key for name in classes.split())
+
+    def _matching(self, node: LexborNode, rules: _Rules) -> list[str]:
+        """Their declarations, from the weakest to the strongest."""
+        if not (by_key := rules.by_key):
+            return []
+        attributes, matches = node.attrs, []
+        for key in ("*", node.tag, f"#{attributes.get('id')}", *["." + it for it in attributes.sget("class").split()]):
+            for selector, order, declarations in by_key.get(key or "", ()):
+                self.spend(1)
+                if selector.text == key or self._matches(node, selector.text):
+                    matches.append((selector.specificity, order, declarations))
+        return [declarations for _, _, declarations in sorted(matches)]
 
     def _matches(self, node: LexborNode, selector: str) -> bool:
         """The library matches all but descendant combinators, on which it would take time that nothing bounds."""
-        *outer, last = _DESCENDANT.split(selector)
+        *outer, last = _chains(selector)
         if not all(map(self._find, outer)) or node.mem_id not in self._find(last):
             return False
         ancestor = node.parent
@@ -140,15 +188,19 @@ class Cascade:
             ancestor = ancestor.parent
         return not outer
 
-    def candidates(self, selector: Selector) -> list[LexborNode]:
-        """Every element that it matches, and perhaps more."""
-        return list(
-            self._find(selector.key if selector.key[0] in ".#" else _DESCENDANT.split(selector.text)[-1]).values()
-        )
+    def suspects(self, is_suspect: Callable[[Style], object]) -> list[LexborNode]:
+        """Every element that a suspect rule matches, and perhaps more, in one pass over the page."""
+        outlines = {it.outline for group, style in self._rules.unusual if is_suspect(style) for it in group}
+        outlines.discard("")
+        self.spend(sum(self._tags**2 // 20_000 if " " in it else self._tags // 200 for it in outlines))
+        try:
+            return self._tree.css(",".join(outlines)) if outlines else []
+        except SelectolaxError:
+            return []
 
     def _find(self, selector: str) -> dict[int, LexborNode]:
         if selector not in self._found:
-            self.spend(self._elements**2 // 1000 if _SLOW.search(selector) else 1 + self._elements // 20)
+            self.spend(self._tags**2 // 2000 if _SLOW.search(selector) else 1 + self._tags // 50)
             try:
                 self._found[selector] = {node.mem_id: node for node in self._tree.css(selector)}
             except SelectolaxError:

@@ -73,6 +73,15 @@ def decode_text(data: bytes, label: bytes) -> str:
     return _decode(data, _detect(data)) if _is_contradicted(codec, data, text) else text
 
 
+def as_utf8(data: bytes, label: bytes) -> bytes:
+    """As decode_text. What is labelled UTF-8 nearly always is, and then isn't encoded again."""
+    if _codec(label[:64]) == "utf-8" and b"\x1b" not in data and not data.startswith(_ANY_MARK):
+        with suppress(UnicodeDecodeError):
+            if data.isascii() or data.decode():
+                return data
+    return decode_text(data, label).encode()
+
+
 def _is_contradicted(codec: str, data: bytes, text: str) -> bool:
     """A few damaged characters don't contradict a label. Latin-1 admits any bytes, and is many mailers' default."""
     if codec == "cp1252" and _NOT_WESTERN.search(data):
@@ -100,7 +109,7 @@ def _decode(data: bytes, codec: str) -> str:
 
 
 def _windows_jis(error: UnicodeError) -> tuple[str, int]:
-    """Windows adds rows such as ① and ㈱ to JIS X 0208. Python has them only in Shift JIS, so the pair is moved there."""
+    """Windows adds rows such as ① to JIS X 0208. Python has them only in Shift JIS, so the pair is moved there."""
     assert isinstance(error, UnicodeDecodeError)
     pair = error.object[error.start : error.start + 2]
     base = 0xA1 if error.encoding == "euc_jp" else 0x21

@@ -5,7 +5,7 @@ import re
 import msgspec
 
 from hamwise.message.attachments import Opened
-from hamwise.message.charsets import decode_header, decode_text
+from hamwise.message.charsets import as_utf8, decode_header, decode_text
 from hamwise.message.links import MAX_LINKS, real_target
 from hamwise.message.lookalikes import undisguise
 from hamwise.message.mime import MAX_FIELD_BYTES, Part, Values, split_parts, within_limit
@@ -98,7 +98,7 @@ def _read_page(content: Content, part: Part, data: bytes, allowance: Allowance) 
     if not charset and (meta := _META_CHARSET.search(data, 0, 2048)):
         charset = meta[1]
         content.charset = content.charset or charset
-    page = read_html(decode_text(data, charset), allowance, part.headers.is_attachment)
+    page = read_html(as_utf8(data, charset), allowance, part.headers.is_attachment)
     content.tags = content.tags or page.tags
     content.links += page.links
     content.anchors += page.anchors

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from functools import lru_cache
+from itertools import starmap
 from typing import Any, NamedTuple
 
 SCREEN_PIXELS = 1024
@@ -10,7 +11,10 @@ MIN_FONT_PIXELS = 3
 MIN_OPACITY = 0.1
 OFF_SCREEN_PIXELS = 500
 MAX_SHEET_CHARACTERS = 200_000
-MAX_CACHED_CHARACTERS = 300
+MAX_NESTED_AT_RULES = 3
+MAX_INKS = 2000
+MAX_CACHED_STYLES = 5000
+MAX_CACHED_CHARACTERS = 600
 
 Colour = tuple[int, int, int]
 # Keys are properties, after `!` if important. Values are true where they hide, except for the two colours.
@@ -19,24 +23,41 @@ Style = dict[str, Any]
 UNKNOWN = "unknown"  # a colour that can't be told, or an image
 CLEAR = "clear"
 
-_COMMENT_OR_STRING = re.compile(r"""/\*(?>[^*]++|\*(?!/))*+(?:\*/)?|"[^"\n]*+"|'[^'\n]*+'|(?<=url\()[^)]*+""")
-_COMMENT = re.compile(r"/\*(?>[^*]++|\*(?!/))*+(?:\*/)?|<!--|-->")
+_COMMENT_OR_STRING = re.compile(r"""/\*(?>[^*]++|\*(?!/))*+(?:\*/)?|"[^"\n]*+"|'[^'\n]*+'|\((?<=url\()[^)]*+""")
+_COMMENT = re.compile(r"/\*(?>[^*]++|\*(?!/))*+(?:\*/)?")
 _ESCAPE = re.compile(r"\\(?:0{0,4}+([2-7][0-9a-f]) ?|([g-z]))")
+# Only those that _facts knows. Sizes and offsets are plentiful, and matter only if they are tiny or negative.
+_DECLARATION = re.compile(
+    r";\s*+(color|font(?:-size)?|background(?:-color|-image)?|display|visibility|opacity|overflow(?:-[xy])?"
+    r"|(?:max-)?(?:height|width)(?=\s*+:\s*+[01.](?![1-9]|00%))|(?:(?:margin-)?(?:left|top)|text-indent)(?=\s*+:\s*+-)"
+    r"|clip(?:-path)?|transform)\s*+:\s*+([^;]{1,200}+)"
+)
 _LENGTH = re.compile(r"([-+]?(?:\d{1,9}+(?:\.\d*+)?|\.\d++))(px|pt|r?em|ex|ch|%|in|cm|mm|pc|v[wh]|)(?![\w.])")
 _PIXELS = {"pt": 1.33, "em": 16, "rem": 16, "ex": 8, "ch": 8, "in": 96, "cm": 38, "mm": 3.8, "pc": 16, "vw": 9, "vh": 9}
+_HEX_COLOUR = re.compile("#[0-9a-f]{6}")
 _WORD = re.compile(r"[#\w-]++(?:\([^()]*+\))?")
 _FONT_SIZE = re.compile(r"(?:^| )(0|[\d.]++[a-z%]++)(?=[ /])")
 _DISPLAYS = re.compile(r"none|block|inline|flex|grid|table|list-item|contents|flow|initial|inherit|unset|revert")
 _NO_AREA = re.compile(r"rect\((?:[ ,]*[01](?:px)?){4} *\)|inset\((?:[5-9]\d|100)%\)|circle\(0\w*\)|.*scale[xy]?\(0[,)]")
-_BRACE = re.compile(r"([^{}]*+)(?:\{([^{}]*+)\}|(\{)|\}|\Z)")
+_AT_RULE = re.compile(r"@([\w-]++)((?>[^{};@(]++|\([^()@]*+\))*+)(?:;|\{((?>[^{}@]*+\{[^{}]*+\})*+)[^{}@]*+(?:\}|\Z))")
+# It starts with a literal, which the regex engine finds many times faster than a choice of words.
+_UNUSUAL = re.compile(
+    r":(?:(?<=color:)(?<!-color:)\s*+(?!#[0-9ab]|black|inherit|blue|rgb\((?:1[0-8]\d|\d\d?),)"
+    r"|(?:(?<=background:)|(?<=nd-color:))\s*+(?!#[ef](?:[ef]{2}\b|\w[ef]\w[ef])|white|transparent|none|rgb\(255, ?255, ?255)"
+    r"|(?=\s*+[-+0-2.nhcris])(?:(?<=display:)\s*+n|(?<=visibility:)|(?<=opacity:)\s*+(?!1\b)|(?<=clip:)|(?<=-path:)"
+    r"|(?<=nsform:)\s*+s|(?:(?<=-size:)|(?<=font:))\s*+(?![12]\d(?:\.\d++)?p)|\s*+-(?:\d\d\d|\d\d[a-oq-z%])"
+    r"|(?:(?<=height:)(?<!line-height:)|(?<=width:)(?<!r-width:))\s*+[01.](?!\d))|\s*+#(?:\w{4}|\w{8})\b)"
+)
+_INK = re.compile(r"color(?<!-color)\s*+:\s*+([^;!}]{1,100}+)")
 _MEDIA_WIDTH = re.compile(r"\(\s*+(min|max)-(?:device-)?width\s*+:\s*+([^()]*+)\)")
 _ANY_SCREEN = frozenset(("only", "all", "screen", "and"))
 
 
-class Rule(NamedTuple):
-    selectors: str
-    style: Style
-    is_variant: bool  # holds only on another screen, such as a phone's
+class Sheet(NamedTuple):
+    """Rules as text, without comments and at-rules."""
+
+    rules: str
+    variants: str  # those that hold only on another screen, such as a phone's
 
 
 def _pixels(value: str, percent: float = 10) -> float | None:
@@ -47,6 +68,9 @@ def _pixels(value: str, percent: float = 10) -> float | None:
 @lru_cache(maxsize=1024)
 def parse_colour(value: str) -> Colour | str | None:
     """None if it is no colour."""
+    if _HEX_COLOUR.fullmatch(value):  # most are, and the library is slow
+        red, green, blue = bytes.fromhex(value[1:])
+        return red, green, blue
     from tinycss2.color4 import parse_color
 
     if value.startswith("var("):
@@ -80,7 +104,7 @@ def _facts(name: str, value: str) -> Style:
             return {name: False}
         case "color" if colour := parse_colour(value[:100]):
             return {name: colour}
-        case "background" | "background-image" if "url(" in value or "gradient(" in value:
+        case "background" | "background-image" if "url)" in value or "gradient(" in value:  # its address is cut out
             return {"image": True}
         case "background" | "background-color":
             colour = next(filter(None, map(parse_colour, _WORD.findall(value[:100]))), None)
@@ -96,43 +120,46 @@ def _facts(name: str, value: str) -> Style:
     return {}
 
 
-class _Declarations(dict[str, Style]):
-    """Mail repeats a few thousand declarations without end, so most are looked up and not parsed."""
-
-    def __missing__(self, declaration: str) -> Style:
-        name, _, value = _ESCAPE.sub(_unescape, declaration.lower()).partition(":")
-        value, _, priority = value.partition("!")
-        style = _facts(name.strip(), value.strip())
-        if priority.strip() == "important":
-            style |= {"!" + key: fact for key, fact in style.items()}
-        if len(self) > 5000:
-            self.clear()
-        if len(declaration) < MAX_CACHED_CHARACTERS:
-            self[declaration] = style
-        return style
+@lru_cache(maxsize=4096)
+def _declaration(name: str, rest: str) -> Style:
+    value, _, priority = rest.partition("!")
+    style = _facts(name, value.strip())
+    return style | {"!" + key: fact for key, fact in style.items()} if priority.strip() == "important" else style
 
 
-def _unescape(escape: re.Match[str]) -> str:
-    return escape[2] or chr(int(escape[1], 16))
-
-
-_DECLARATIONS = _Declarations()
-
-
-def parse_style(text: str) -> Style:
+def _parse_style(text: str) -> Style:
+    text = text.lower()
     if "'" in text or '"' in text or "/" in text:
         text = _COMMENT_OR_STRING.sub("", text)
+    if "\\" in text:
+        text = _ESCAPE.sub(lambda escape: escape[2] or chr(int(escape[1], 16)), text)
     style: Style = {}
-    for facts in filter(None, map(_DECLARATIONS.__getitem__, text.split(";"))):
+    for facts in starmap(_declaration, _DECLARATION.findall(";" + text)):
         style |= facts
     return style
 
 
+class _Styles(dict[str | None, Style]):
+    """Mail repeats the styles of a few templates, so most are looked up and not parsed. Never change one."""
+
+    def __missing__(self, text: str | None) -> Style:
+        style = _parse_style(text or "")
+        if len(self) >= MAX_CACHED_STYLES:
+            self.clear()
+        if len(text or "") < MAX_CACHED_CHARACTERS:
+            self[text] = style
+        return style
+
+
+parse_style = _Styles().__getitem__
+
+
+@lru_cache(maxsize=256)
 def holds_on_screen(media: str) -> bool:
     """Whether a list of media queries holds in a desktop's window, in light mode."""
     for query in media.lower().split(","):
         fits = all(
-            (SCREEN_PIXELS >= (_pixels(width) or 0)) == (bound == "min") for bound, width in _MEDIA_WIDTH.findall(query)
+            ((_pixels(width) or 0) <= SCREEN_PIXELS) == (bound == "min") for bound, width in _MEDIA_WIDTH.findall(query)
         )
         words = _MEDIA_WIDTH.sub("", query).split()
         if (fits and _ANY_SCREEN.issuperset(words[words[:1] == ["not"] :])) != (words[:1] == ["not"]):
@@ -140,18 +167,42 @@ def holds_on_screen(media: str) -> bool:
     return False
 
 
-def parse_sheet(text: str, holds: bool = True) -> list[Rule]:
-    """Those of its rules that bear on whether text shows, in order."""
-    rules = []
-    enclosing: list[bool | None] = [holds]  # None inside what isn't rules for the page, such as @keyframes
-    for prelude, declarations, opens in _BRACE.findall(_COMMENT.sub("", text[:MAX_SHEET_CHARACTERS])):
-        if declarations:
-            if enclosing[-1] is not None and (style := parse_style(declarations)):
-                rules.append(Rule(prelude.rpartition(";")[2].strip(), style, not enclosing[-1]))
-        elif opens:
-            prelude = prelude.rpartition(";")[2].strip().lower()
-            is_media = prelude.startswith("@media")
-            enclosing.append(enclosing[-1] and holds_on_screen(prelude[6:]) if is_media else None)
-        elif len(enclosing) > 1 and not prelude.strip():
-            enclosing.pop()
-    return rules
+def split_sheet(text: str) -> Sheet:
+    text = text[:MAX_SHEET_CHARACTERS].replace("<!--", "").replace("-->", "")
+    if "/*" in text:
+        text = _COMMENT.sub("", text)
+    variants = []
+
+    def unwrap(at_rule: re.Match[str]) -> str:
+        name, query, rules = at_rule.groups("")
+        if name.lower() == "media":
+            if holds_on_screen(query[:300]):
+                return rules
+            variants.append(rules)
+        return ""
+
+    for _ in range(MAX_NESTED_AT_RULES):  # the innermost go first
+        if "@" in text:
+            text = _AT_RULE.sub(unwrap, text)
+    return Sheet(text, "".join(variants))
+
+
+def rules_in(text: str) -> list[tuple[str, str]]:
+    """The selectors and the declarations of each."""
+    return [(selectors, body) for selectors, _, body in [rule.partition("{") for rule in text.split("}")] if body]
+
+
+def has_bearing(declarations: str) -> bool:
+    """Whether any of them may bear on what shows."""
+    return "\\" in declarations or "/*" in declarations or bool(_DECLARATION.search(";" + declarations.lower()))
+
+
+def may_hide(declarations: str) -> bool:
+    """A quick look, which errs towards yes. Of colours it knows that light text and dark backgrounds are unusual."""
+    text = declarations.lower()
+    return bool(_UNUSUAL.search(text)) or "\\" in text or "/*" in text or " :" in text or "\t:" in text or "\n:" in text
+
+
+def inks_in(text: str) -> set[Colour | str | None]:
+    """The colours that declarations anywhere in it give to text."""
+    return set(map(parse_colour, set(_INK.findall(text.lower())[:MAX_INKS])))

@@ -1,28 +1,36 @@
 """Take out of a page the text that a mail client wouldn't show.
 
-Computing every element's style would take several times as long as parsing. So the declarations are looked at first,
-and only the elements that bear a suspect one are examined.
+Computing every element's style would take several times as long as parsing. So only elements with an unusual
+declaration are examined, first by their attributes alone, and with the style sheets only if their text seems hidden.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from hamwise.message.cascade import Cascade, TooManySteps, attribute_style
-from hamwise.message.css import CLEAR, UNKNOWN, Colour, Style, parse_style
-from hamwise.message.normalise import condense
+from hamwise.message.css import CLEAR, UNKNOWN, Colour, Style, inks_in, may_hide, parse_style
 
 MIN_CONTRAST = 24  # of 255, in the channel that differs most
-MAX_PREVIEW_CHARACTERS = 250
-MAX_COLOURS = 100
+MAX_PREVIEW_CHARACTERS = 200  # letters and digits
+MAX_COMPARED_INKS = 50
+LIGHT = 0xE0  # in every channel
+MAX_DEPTH = 50  # to which a hidden element is looked for around another
 
 WHITE, BLACK = (255, 255, 255), (0, 0, 0)
 
 _SIZES = "height", "max-height", "width", "max-width"
+_HIDING = frozenset((key, True) for key in ("display", "opacity", "off screen", *_SIZES))
+_INITIAL = {"font-size": False, "visibility": False, "color": BLACK, "background": WHITE}
+_ALL = "all"
+_OLD_ATTRIBUTES = frozenset(("bgcolor", "background", "color", "text", "size"))
+_OLD_SELECTOR = "[bgcolor],[color],[hidden],body[text]"
+_UNSHOWN = "style", "script", "title"
+_PADDING = re.compile(r"[\W\u115f\u1160\u3164\uffa0]+")
 _WORD = re.compile(r"[^\W_\u115f\u1160\u3164\uffa0]")  # Hangul's fillers count as letters
 
 
@@ -39,124 +47,164 @@ def _hides_all(style: Style) -> bool:
     return bool(get("display") or get("opacity") or get("off screen") or (get("overflow") and any(map(get, _SIZES))))
 
 
-class _Search:
-    def __init__(self, tree: LexborHTMLParser, sheets: list[LexborNode], elements: int) -> None:
-        self._tree, self._cascade = tree, Cascade(tree, sheets, elements)
-        self._inherited: dict[tuple[int, str], Any] = {}
-        self.hidden: dict[int, LexborNode] = {}  # elements and texts
-        self.variants: set[int] = set()
+class _Inheritance:
+    """What elements inherit, given a way to find their own styles."""
 
-    def run(self) -> None:
-        for node, key in self._suspects():
-            if node.mem_id in self.hidden or node.first_child is None:
-                continue
-            if key:
-                self._examine_texts(node, key)
-            elif _hides_all(style := self._cascade.style_of(node)):
-                self.hidden[node.mem_id] = node
-                if "variant" in style:
-                    self.variants.add(node.mem_id)
+    def __init__(self, style_of: Callable[[LexborNode], Style]) -> None:
+        self._style_of = style_of
+        self._known: dict[str, dict[int, Any]] = {"font-size": {}, "visibility": {}, "color": {}, "background": {}}
 
-    def _suspects(self) -> Iterator[tuple[LexborNode, str]]:
-        """Elements that may hide text, each with the inherited property by which, or with none if it hides all."""
-        cascade = self._cascade
-        bearers: dict[str | None, list[LexborNode]] = {}
-        for node in self._tree.css("[style]"):
-            bearers.setdefault(node.attrs["style"], []).append(node)
-        cascade.inline = {text: parse_style(text or "") for text in bearers}
-        sources: list[tuple[Style, Any]] = [(style, bearers[text]) for text, style in cascade.inline.items() if style]
-        for node in self._tree.css("[bgcolor],[color],[hidden],[text]"):
-            sources.append((attribute_style(node.attributes, node.tag), [node]))
-        sources += [(it.style, it) for it in cascade.selectors if not it.is_variant]
-        inks = [BLACK, *{style["color"]: 0 for style, _ in sources if "color" in style}][:MAX_COLOURS]
-        for style, source in sources:
-            for key in _suspect_properties(style, inks):
-                for node in source if isinstance(source, list) else cascade.candidates(source):
-                    yield node, key
-
-    def _examine_texts(self, top: LexborNode, key: str) -> None:
-        """Newsletters set size zero or white on a wrapper and undo it inside, so each text is judged by itself."""
-        elements = [top]
-        while elements:
-            element = elements.pop()
-            for child in element.iter(include_text=True, skip_empty=True):
-                self._cascade.spend(1)
-                if child.is_text_node:
-                    if _WORD.search(child.text_content or "") and self._is_unseen(element, key):
-                        self.hidden[child.mem_id] = child
-                elif child.first_child is not None and self._passes_on(child, key):
-                    elements.append(child)
-
-    def _passes_on(self, element: LexborNode, key: str) -> bool:
-        # An element's own style nearly always decides, and is known already.
-        own = self._cascade.inline.get(element.attrs.get("style"))
-        return not (own and key in own) and key not in self._cascade.style_of(element)
-
-    def _is_unseen(self, element: LexborNode, key: str) -> bool:
-        if key in ("font-size", "visibility"):
-            return bool(self._inherit(element, key))
-        return _blends(self._inherit(element, "color") or BLACK, self._inherit(element, "background") or WHITE)
-
-    def _inherit(self, element: LexborNode | None, key: str) -> Any:
-        path, value = [], None
-        while element is not None and element.is_element_node:
-            if (place := (element.mem_id, key)) in self._inherited:
-                value = self._inherited[place]
-                break
+    def value(self, element: LexborNode | None, key: str) -> Any:
+        known, path, value = self._known[key], [], None
+        while element is not None and (value := known.get(place := element.mem_id)) is None:
             path.append(place)
-            style = self._cascade.style_of(element)
-            value = UNKNOWN if key == "background" and "image" in style else style.get(key)
-            if value is not None and (key, value) != ("background", CLEAR):
+            style = self._style_of(element)
+            value = style.get(key)
+            if key == "background":
+                value = UNKNOWN if "image" in style else None if value == CLEAR else value
+            if value is not None:
                 break
-            element, value = element.parent, None
-        self._inherited.update(dict.fromkeys(path, value))
+            element = element.parent
+        if value is None:
+            value = _INITIAL[key]
+        for place in path:
+            known[place] = value
         return value
 
-
-def _suspect_properties(style: Style, inks: list[Colour]) -> list[str]:
-    get = style.get
-    # The size and the clipping may come from different rules.
-    keys = [""] if get("display") or get("opacity") or get("off screen") or get("overflow") else []
-    if get("font-size"):
-        keys.append("font-size")
-    if get("visibility"):
-        keys.append("visibility")
-    if (ink := get("color")) and _blends(ink, WHITE):
-        keys.append("color")
-    if (paper := get("background")) and paper != WHITE and any([_blends(ink, paper) for ink in inks]):
-        keys.append("background")
-    return keys
+    def hides_text(self, element: LexborNode, key: str) -> bool:
+        if key in ("color", "background"):
+            return _blends(self.value(element, "color"), self.value(element, "background"))
+        return bool(self.value(element, key))
 
 
-def take_out_hidden(tree: LexborHTMLParser, sheets: list[LexborNode], elements: int) -> list[str]:
+class _Search:
+    def __init__(self, tree: LexborHTMLParser, cascade: Cascade) -> None:
+        self._tree, self._cascade = tree, cascade
+        self._rough = _Inheritance(self._rough_style)
+        self._exact = _Inheritance(lambda node: cascade.style_of(node) if node.is_element_node else {})
+        self._texts: set[str] = set()  # of the style attributes
+        self._old: list[tuple[LexborNode, Style]] = []  # elements with attributes from before CSS
+        self.hidden: dict[int, LexborNode] = {}  # elements and texts
+
+    def run(self) -> None:
+        nodes = self._tree.css("[style]")
+        texts = [node.attrs["style"] or "" for node in nodes]
+        self._texts = set(texts)
+        self._old = [(it, attribute_style(it.attributes, it.tag)) for it in self._tree.css(_OLD_SELECTOR)]
+        unusual = {text: keys for text in filter(may_hide, self._texts) if (keys := self._means(parse_style(text)))}
+        for node, text in zip(nodes, texts, strict=True) if unusual else ():
+            if text in unusual:
+                self._examine(node, unusual[text], self._rough)
+        for node, style in self._old:
+            if keys := self._means(style):
+                self._examine(node, keys, self._rough)
+        for node in self._cascade.suspects(self._means):
+            if node.first_child is not None:
+                self._examine(node, self._means(self._cascade.style_of(node)), self._exact)
+
+    def _means(self, style: Style) -> list[str]:
+        """The inherited properties by which it may hide text, after _ALL if it may hide its element."""
+        # A size of nothing hides only with `overflow`, which may come from another rule.
+        keys = [] if _HIDING.isdisjoint(style.items()) else [_ALL]
+        if style.get("font-size"):
+            keys.append("font-size")
+        if style.get("visibility"):
+            keys.append("visibility")
+        # Text that blends with its background is light, or else the background isn't.
+        if (ink := style.get("color")) and ink != UNKNOWN and (ink == CLEAR or min(ink) > LIGHT - MIN_CONTRAST):
+            keys.append("color")
+        if isinstance(paper := style.get("background"), tuple) and min(paper) < LIGHT:
+            if any(_blends(ink, paper) for ink in self._inks):
+                keys.append("background")
+        return keys
+
+    @cached_property
+    def _inks(self) -> list[Colour]:
+        inks = inks_in(";".join([*self._texts, self._cascade.text])) | {style.get("color") for _, style in self._old}
+        return [BLACK, *[ink for ink in inks if isinstance(ink, tuple)][:MAX_COMPARED_INKS]]
+
+    def _examine(self, node: LexborNode, keys: list[str], first: _Inheritance) -> None:
+        if node.first_child is None:
+            return
+        for key in keys:
+            if key != _ALL:
+                self._examine_texts(node, key, first)
+            elif _hides_all(self._cascade.style_of(node)):
+                self.hidden[node.mem_id] = node
+                return
+
+    def _examine_texts(self, top: LexborNode, key: str, first: _Inheritance) -> None:
+        """Newsletters set size zero or white on a wrapper and undo it inside, so each text is judged by itself."""
+        elements = [top]
+        for element in elements:
+            for child in element.iter(True, True):  # with text, unless it is blank
+                if child.is_text_node:
+                    if _WORD.search(child.text_content or "") and first.hides_text(element, key):
+                        if element.tag not in _UNSHOWN and self._exact.hides_text(element, key):
+                            self.hidden[child.mem_id] = child
+                elif child.first_child is not None:
+                    style = child.attrs.get("style")
+                    if not (style and key in style and parse_style(style).get(key) not in (None, CLEAR)):
+                        elements.append(child)
+        self._cascade.spend(len(elements))
+
+    def _rough_style(self, node: LexborNode) -> Style:
+        attributes = node.attributes
+        if (classes := attributes.get("class")) and self._cascade.has_named_class(classes):
+            return self._cascade.style_of(node)
+        style = parse_style(attributes.get("style"))
+        return style if _OLD_ATTRIBUTES.isdisjoint(attributes) else attribute_style(attributes, node.tag) | style
+
+
+def take_out_hidden(tree: LexborHTMLParser, sheets: list[LexborNode], tags: int) -> list[str]:
     """Gives the hidden texts, apart from a preview line and from variants for other screens.
 
     Past the limit on steps, text counts as visible.
     """
-    search = _Search(tree, sheets, elements)
+    cascade = Cascade(tree, sheets, tags)
+    search = _Search(tree, cascade)
     with suppress(TooManySteps):
         search.run()
     if not search.hidden:
         return []
-    texts: list[str] = []
-    preview, is_preview = "", True
-    # In the page's order, and never into what is taken out, so that each text is met once.
+    outermost = [it for it in search.hidden.values() if it.tag != "html" and not _is_inside(it, search.hidden)]
+    texts = {node.mem_id: text for node in outermost if _WORD.search(text := node.text())}
+    if texts:
+        leading = [place for place in _before_any_word(tree, search.hidden) if place in texts]
+        preview = "".join([texts[place] for place in leading])
+        if len(preview) <= MAX_PREVIEW_CHARACTERS or len(_PADDING.sub("", preview)) <= MAX_PREVIEW_CHARACTERS:
+            for place in leading:
+                del texts[place]
+    with suppress(TooManySteps):
+        texts = {
+            place: text
+            for place, text in texts.items()
+            if search.hidden[place].is_text_node or not cascade.is_variant(search.hidden[place])
+        }
+    for node in outermost:
+        node.decompose(recursive=False)
+    return list(texts.values())
+
+
+def _is_inside(node: LexborNode, hidden: dict[int, LexborNode]) -> bool:
+    parent = node.parent
+    for _ in range(MAX_DEPTH):
+        if parent is None or parent.mem_id in hidden:
+            break
+        parent = parent.parent
+    return parent is not None and parent.mem_id in hidden
+
+
+def _before_any_word(tree: LexborHTMLParser, hidden: dict[int, LexborNode]) -> list[int]:
+    """The hidden nodes that come before the first visible word: a mail client shows them beside the subject."""
+    found: list[int] = []
     nodes = [tree.body] if tree.body else []
-    left = len(search.hidden)
-    while nodes and is_preview and left:
+    while nodes and len(found) < len(hidden):
         node = nodes.pop()
-        if search.hidden.pop(node.mem_id, None):
-            preview += "" if node.mem_id in search.variants else node.text()
-            node.decompose(recursive=False)
-            left -= 1
-        elif node.is_text_node:
-            is_preview = not _WORD.search(node.text_content or "")
+        if node.mem_id in hidden:
+            found.append(node.mem_id)
+        elif node.is_text_node and _WORD.search(node.text_content or ""):
+            break
         elif node.tag != "style":
             nodes += reversed(list(node.iter(include_text=True, skip_empty=True)))
-    if len(preview) > MAX_PREVIEW_CHARACTERS and len(preview := condense(preview)) > MAX_PREVIEW_CHARACTERS:
-        texts.append(preview)
-    rest = [node for node in search.hidden.values() if node.tag != "html"]
-    for node in rest:
-        node.decompose(recursive=False)
-    texts += [node.text() for node in rest if node.mem_id not in search.variants]
-    return [text for text in texts if _WORD.search(text)]
+    return found

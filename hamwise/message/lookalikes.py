@@ -5,10 +5,13 @@ import unicodedata
 from functools import cache
 from string import ascii_letters
 
-from hamwise.message.normalise import INVISIBLE
-
 MAX_END_CHARACTERS = 50_000  # at each end of a text; what lies between stays as it is
 
+# Unicode's default-ignorable characters, the blank Braille cell, and control characters other than white space.
+INVISIBLE = re.compile(
+    "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f"
+    "\u202a-\u202e\u2060-\u206f\u2800\u3164\ufe00-\ufe0f\ufeff\uffa0\U0001d173-\U0001d17a\U000e0000-\U000e0fff]+"
+)
 _MARKS = "\u0300-\u034e\u0350-\u036f\u0483-\u0489\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe20-\ufe2f"
 # Greek, Cyrillic, Armenian, Cherokee, Coptic and Lisu; then the small capitals, with two Latin letters of phonetics.
 _FOREIGN = "\u0370-\u0482\u048a-\u058f\u13a0-\u13ff\u2c80-\u2cff\ua4d0-\ua4ff\uab70-\uabbf"

@@ -20,7 +20,6 @@ _BLOCKS = (
 _UNSHOWN = frozenset("style script title noembed noframes datalist iframe desc metadata".split())
 _TARGETS = {"a": "href", "area": "href", "form": "action", "img": "src", "iframe": "src"}
 _FOLLOWED = frozenset(("a", "area", "form"))
-_COMMENT_IN_WORD = re.compile(rb"<!--(?<=[\w\x80-\xff]<!--)[^>]{0,200}+>[\w\x80-\xff]")
 _TAG = re.compile(rb"<(?!!--)[a-zA-Z/!?][^>]*+>?")
 _CLAIM = re.compile(r"(?i)(?:https?://|www\.)\S++|[\w.-]{1,80}\.(?:com|net|org|cn)\b(?!@)\S*+")
 _REFRESH = re.compile(r"""(?i)[\d.\s]*+[;,]\s*+(?:url\s*+=\s*+)?["']?([^"']++)""")
@@ -33,8 +32,9 @@ def _tag_ids(names: list[str]) -> frozenset[int]:
     return frozenset(tree.create_node(name).tag_id for name in names)
 
 
+_COMMENT_ID = LexborHTMLParser("<p><!---->").tags("p")[0].first_child.tag_id  # type: ignore[union-attr]
 _BLOCK_IDS = _tag_ids(_BLOCKS)
-_NOTABLE_IDS = _tag_ids([*_TARGETS, *_UNSHOWN, "base", "meta", "svg"])
+_NOTABLE_IDS = _tag_ids([*_TARGETS, *_UNSHOWN, "base", "meta", "svg"]) | {_COMMENT_ID}
 
 
 class Page(msgspec.Struct):
@@ -45,17 +45,17 @@ class Page(msgspec.Struct):
     tags: bytes = b""  # the first of the markup, without the text
 
 
-def read_html(source: str, allowance: Allowance | None = None, is_file: bool = False) -> Page:
-    """A file opens in a browser, which also follows what its scripts name."""
-    markup = source.encode()
+def read_html(markup: bytes, allowance: Allowance | None = None, is_file: bool = False) -> Page:
+    """From UTF-8. A file opens in a browser, which also follows what its scripts name."""
     page = Page(tags=b"".join(_TAG.findall(markup, 0, 1500)))
-    if not (allowance or Allowance()).admits(markup):
+    tags = markup.count(b"<")
+    if not (allowance or Allowance()).admits(markup, tags):
         markup = flatten(markup)
         page.tricks.add("markup past the limits")
     tree = LexborHTMLParser(markup, options=LexborDocumentOptions.WO_EVENTS)
     root = tree.root
     assert root is not None
-    hidden = take_out_hidden(tree, tree.tags("style"), len(markup) // 20)
+    hidden = take_out_hidden(tree, tree.tags("style"), tags)
     inline = [node for node in root.traverse() if node.tag_id not in _BLOCK_IDS]
     _read_notable(page, [node for node in inline if node.tag_id in _NOTABLE_IDS], is_file)
     # With only blocks left, each text node is a line.
@@ -65,8 +65,6 @@ def read_html(source: str, allowance: Allowance | None = None, is_file: bool = F
     page.text = root.text(separator="\n", strip=True, skip_empty=True).replace("\xa0", " ")
     if hidden and not _repeats(hidden, page.text):
         page.tricks.add("hidden text")
-    if b"!" in markup and _COMMENT_IN_WORD.search(markup):
-        page.tricks.add("comment inside a word")
     return page
 
 
@@ -100,6 +98,9 @@ def _read_notable(page: Page, nodes: list[LexborNode], is_file: bool) -> None:
         elif tag in _TARGETS and images < MAX_LINKS and (link := node.attrs.get("src")):
             page.links.append(real_target(link, base))
             images += 1
+        elif node.is_comment_node:
+            if _is_inside_word(node):
+                page.tricks.add("comment inside a word")
         elif tag == "meta" and (node.attrs.get("http-equiv") or "").lower() == "refresh":
             if refresh := _REFRESH.match(node.attrs.get("content") or ""):
                 follow(refresh[1])
@@ -119,3 +120,10 @@ def _names_another_host(text: str, target: str) -> bool:
     if not claim or "//" not in target:
         return False
     return registered_domain(host_of(real_target(claim[0]))) != registered_domain(host_of(target))
+
+
+def _is_inside_word(node: LexborNode) -> bool:
+    before, after = node.prev, node.next
+    if before is None or after is None:
+        return False
+    return (before.text_content or "")[-1:].isalnum() and (after.text_content or "")[:1].isalnum()

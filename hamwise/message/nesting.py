@@ -29,7 +29,7 @@ _CROWDED_TAG = re.compile(
     rb"</?[a-zA-Z](?:[^\t\n\f\r />]{100}|[^\t\n\f\r />]*+%s{%d})" % (_ATTRIBUTE.pattern, MAX_ATTRIBUTES)
 )
 _FORMATTING_TAG = re.compile(
-    rb"<(?=[abcefinsuABCEFINSU]|[tT][tT])(?=((?i:a|b|strong|font|i|em|u|s|small|big|code|nobr|strike|tt)"
+    rb"<(?![/!dph]|t[dra]|im|br|sp)(?=((?i:a|b|strong|font|i|em|u|s|small|big|code|nobr|strike|tt)"
     rb"(?=[\s/>])%s{0,%d}+)[\s/]*+([^>]?))" % (_ATTRIBUTE.pattern, MAX_FORMATTING_ATTRIBUTES)
 )
 _ANY_MARKUP = re.compile(
@@ -46,8 +46,8 @@ class Allowance(msgspec.Struct):
     tags: int = MAX_TAGS
     unchecked_bytes: int = MAX_UNCHECKED_BYTES
 
-    def admits(self, markup: bytes) -> bool:
-        tags = markup.count(b"<")
+    def admits(self, markup: bytes, tags: int) -> bool:
+        """`tags` is the count of its `<`."""
         if max(tags, MIN_TAGS_OF_A_PAGE) > self.tags:
             return False
         self.tags -= max(tags, MIN_TAGS_OF_A_PAGE)
@@ -61,15 +61,15 @@ class Allowance(msgspec.Struct):
 
 def _copied_bytes(markup: bytes) -> int:
     """The most that one paragraph can inherit: one link, and three of each other formatting tag (HTML, 13.2.4.3)."""
-    found = _FORMATTING_TAG.findall(markup)
-    if any([more for _, more in found]):
-        return MAX_COPIED_BYTES
-    tags = [tag for tag, _ in found]
-    longest_link = max([len(tag) for tag in tags if tag[0] in b"aA"], default=0)
-    total = longest_link + NODE_BYTES * MAX_FORMATTING_ATTRIBUTES
-    for tag, count in Counter([tag for tag in tags if tag[0] not in b"aA"]).items():
-        total += min(count, 3) * (len(tag) + NODE_BYTES * len(_ATTRIBUTE.findall(tag)))
-    return total
+    total = longest_link = 0
+    for (tag, more), count in Counter(_FORMATTING_TAG.findall(markup)).items():
+        if more:
+            return MAX_COPIED_BYTES
+        if tag[0] in b"aA":
+            longest_link = max(longest_link, len(tag))
+        else:
+            total += min(count, 3) * (len(tag) + NODE_BYTES * len(_ATTRIBUTE.findall(tag)))
+    return total + longest_link + NODE_BYTES * MAX_FORMATTING_ATTRIBUTES
 
 
 def flatten(markup: bytes) -> bytes:

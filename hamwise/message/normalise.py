@@ -5,11 +5,8 @@ import unicodedata
 from collections.abc import Callable
 from functools import cache
 
-# Unicode's default-ignorable characters, the blank Braille cell, and control characters other than white space.
-INVISIBLE = re.compile(
-    "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f"
-    "\u202a-\u202e\u2060-\u206f\u2800\u3164\ufe00-\ufe0f\ufeff\uffa0\U0001d173-\U0001d17a\U000e0000-\U000e0fff]+"
-)
+from hamwise.message.lookalikes import INVISIBLE, undisguise
+
 _HAN = re.compile("([\u3400-\u9fff]+)")
 
 
@@ -33,6 +30,7 @@ def condense(text: str) -> str:
 def normalise(condensed: str) -> str:
     if condensed.isascii():
         return condensed.lower()
+    condensed = undisguise(condensed)
     # Chinese punctuation would send all of the text down the slow path of NFKC.
     for wide, narrow in ("，,", "：:", "！!", "？?", "（(", "）)", "；;"):
         condensed = condensed.replace(wide, narrow)
