@@ -15,7 +15,10 @@ with atheris.instrument_imports(include=["hamwise"]):
     from hamwise.admin.list_files import ListFile
     from hamwise.classifier.evidence import strongest_evidence
     from hamwise.errors import HamwiseError
+    from hamwise.mailboxes.marks import check_marks, without_emlx_wrapping
     from hamwise.message.excerpt import Excerpt, take_excerpt
+    from hamwise.message.first_version import read_as_first_version
+    from hamwise.message.lookalikes import skeleton
     from hamwise.message.parse import NotMail, read_saved
     from hamwise.milter.client import as_postfix_holds
     from hamwise.milter.filtering import Filter
@@ -79,16 +82,19 @@ def through_the_callbacks(data):
 def check(data):
     through_the_callbacks(data)
     with contextlib.suppress(NotMail):
-        message = read_saved(data, GLOBAL)
+        message = read_saved(without_emlx_wrapping(data), GLOBAL)
+        read_as_first_version(message.values, message.body), skeleton(message.subject)
         excerpt = take_excerpt(message)
         assert Excerpt.unpack(excerpt.pack()) == excerpt
         assert "\0" not in message.sender + excerpt.subject  # PostgreSQL would refuse it
         message.identity(), message.full_text().encode()
         if len(data) % 8 == 0:
             strongest_evidence(MODEL, excerpt)
+        check_marks(message.values, "ham")
     with contextlib.suppress(HamwiseError):
         kind = (None, "sender", "domain", "client", *CONTACT_KINDS)[len(data) % 10]
-        list(ListFile("list", data[-300:].decode(errors="ignore"), "block", kind).values(lambda _: None))
+        form = ("", "", "lines", "csv", "hosts", "access", "spamassassin")[len(data) % 7]
+        list(ListFile("list", data[-300:].decode(errors="ignore"), "block", kind, form).values(lambda _: None))
 
 
 atheris.Setup(sys.argv, check)

@@ -108,9 +108,10 @@ class ListFile:
             return hosts[1].split()
         if self._form == "access" and (entry := _ACTION.fullmatch(_DECORATION.sub("", line))):
             return [self._of_action(number, entry)]
-        if self._form == "spamassassin":  # its other settings are none of a list's business
-            return self._of_directive(number, directive).split() if (directive := _DIRECTIVE.fullmatch(line)) else []
-        self._refuse(number, line, f"is no line of the format {self._form}; mend it, or check --format")
+        if self._form != "spamassassin":
+            self._refuse(number, line, f"is no line of the format {self._form}; mend it, or check --format")
+        directive = _DIRECTIVE.fullmatch(line)  # its other settings are passed over
+        return self._of_directive(number, directive).split() if directive else []
 
     def _of_directive(self, number: int, directive: re.Match[str]) -> str:
         self._check_side(number, directive[0], directive[1])

@@ -23,6 +23,7 @@ _PAGE_START = re.compile(
     re.DOTALL,
 )
 _CALENDAR_KINDS = frozenset(("text/calendar", "text/x-vcalendar", "application/ics"))
+_UUENCODED = re.compile(rb"begin [0-7]{3}")
 _TNEF_SIGNATURE = b"\x78\x9f\x3e\x22"
 _SIGNED_DATA = bytes.fromhex("06092a864886f70d010702")  # the object identifier that starts it (RFC 5652)
 _URL = re.compile(rb"""https?://[^\s<>"]*[^\s<>".,;)]""", re.IGNORECASE)
@@ -49,7 +50,7 @@ class Opened(msgspec.Struct):
         return self
 
     def _take_uuencoded(self, part: Part, depth: int) -> None:
-        if b"`" in part.source and b"begin " in part.source and len(part.source) <= MAX_FILE_BYTES:
+        if b"`" in part.source and _UUENCODED.search(part.source) and len(part.source) <= MAX_FILE_BYTES:
             text, files = take_out_uuencoded(part.content())
             part.source, part.headers = text, part.headers._replace(encoding=b"")
             for name, data in files[:MAX_EXAMINED_PARTS]:

@@ -17,11 +17,12 @@ from hamwise.message.css import (
     parse_style,
     rules_in,
     split_sheet,
+    with_priority,
 )
+from hamwise.message.memo import remembered
 
 MAX_STEPS = 50_000  # elements and rules examined in one page
 MAX_RULES = 2000
-MAX_CACHED_CHARACTERS = 10_000
 MAX_SELECTOR_CHARACTERS = 200
 MAX_GROUP_CHARACTERS = 2000  # of a list of selectors
 
@@ -56,7 +57,7 @@ def _key(compound: str) -> str:
     return key if key[0] in ".#" else key.lower()
 
 
-@lru_cache(maxsize=2048)
+@remembered(200_000)
 def _selectors(group: str) -> list[Selector]:
     found = []
     for text in map(str.strip, group.split(",")):
@@ -86,23 +87,22 @@ class _Rules:
                     self.unusual.append((selectors, parse_style(declarations)))
 
 
-_cached_rules = lru_cache(maxsize=64)(_Rules)
+_rules = remembered(200_000)(_Rules)
 
 
-def _rules(text: str) -> _Rules:
-    return _cached_rules(text) if len(text) < MAX_CACHED_CHARACTERS else _Rules(text)
+@remembered(100_000)
+def _old_colour(value: str) -> object:
+    value = value[:100].strip().lower()
+    return parse_colour(value) or parse_colour("#" + value) or UNKNOWN
 
 
 def attribute_style(attributes: dict[str, str | None], tag: str | None) -> Style:
     """What HTML's attributes from before CSS say."""
     style: Style = {}
-    for name, key in (
-        ("bgcolor", "background"),
-        ("color" if tag == "font" else "text" if tag == "body" else "", "color"),
-    ):
-        if value := attributes.get(name):
-            value = value[:100].strip().lower()
-            style[key] = parse_colour(value) or parse_colour("#" + value) or UNKNOWN
+    if value := attributes.get("bgcolor"):
+        style["background"] = _old_colour(value)
+    if value := attributes.get("color") if tag == "font" else tag == "body" and attributes.get("text"):
+        style["color"] = _old_colour(value)
     if attributes.get("background"):
         style["image"] = True
     if "hidden" in attributes:
@@ -144,10 +144,8 @@ class Cascade:
                 style = default | style
             for declarations in self._matching(node, self._rules):
                 style |= parse_style(declarations)
-            style |= parse_style(attributes.get("style"))
-            for key in [key for key in style if key[0] == "!"]:
-                style[key[1:]] = style[key]
-            self._styles[node.mem_id] = style
+            style |= parse_style(attributes.get("style") or "")
+            self._styles[node.mem_id] = style = with_priority(style)
         return style
 
     def is_variant(self, node: LexborNode) -> bool:
@@ -161,7 +159,7 @@ class Cascade:
 
     def has_named_class(self, classes: str) -> bool:
         """Whether some rule names one of these."""
-        return any(f".{name}" in self._rules.by_key for name in classes.split())
+        return bool(self._rules.by_key) and any(f".{name}" in self._rules.by_key for name in classes.split())
 
     def _matching(self, node: LexborNode, rules: _Rules) -> list[str]:
         """Their declarations, from the weakest to the strongest."""
@@ -190,6 +188,8 @@ class Cascade:
 
     def suspects(self, is_suspect: Callable[[Style], object]) -> list[LexborNode]:
         """Every element that a suspect rule matches, and perhaps more, in one pass over the page."""
+        if not self._rules.unusual:
+            return []
         outlines = {it.outline for group, style in self._rules.unusual if is_suspect(style) for it in group}
         outlines.discard("")
         self.spend(sum(self._tags**2 // 20_000 if " " in it else self._tags // 200 for it in outlines))

@@ -10,7 +10,7 @@ from functools import lru_cache
 import pybase64
 import webencodings
 
-SAMPLE_BYTES = 400  # of words with 8-bit letters, from which a charset is detected
+SAMPLE_BYTES = 200  # of words with 8-bit letters, from which a charset is detected
 UUENCODINGS = frozenset((b"x-uuencode", b"uuencode", b"x-uue", b"uue"))
 
 # Where mail differs from the web's table of labels, or Python's codec is narrower than the text that bears its name.
@@ -64,11 +64,13 @@ def decode_text(data: bytes, label: bytes) -> str:
         if codec.startswith(_SEVEN_BIT):
             return _decode(data, codec)
         return _decode(data, _detect(data)) if b"\x1b" in data and b"\x1b$" in data else data.decode()
-    with suppress(UnicodeDecodeError):
+    try:
         text = data.decode()
         # Two or three characters in a double-byte charset can be valid UTF-8 by chance.
         if codec not in _EAST_ASIAN or len(data) - len(text) > 5:
             return text
+    except UnicodeDecodeError:
+        pass
     text = _decode(data, codec)
     return _decode(data, _detect(data)) if _is_contradicted(codec, data, text) else text
 
@@ -86,11 +88,13 @@ def _is_contradicted(codec: str, data: bytes, text: str) -> bool:
     """A few damaged characters don't contradict a label. Latin-1 admits any bytes, and is many mailers' default."""
     if codec == "cp1252" and _NOT_WESTERN.search(data):
         return True
-    return "\ufffd" in text and 4 * text.count("\ufffd") > len(text) - len(text.encode("ascii", "ignore"))
+    # Other charsets' bytes are seldom valid UTF-8 by chance, so there a few good characters say more.
+    most = 0.6 if codec == "utf-8" else 0.25
+    return "\ufffd" in text and text.count("\ufffd") > most * (len(text) - len(text.encode("ascii", "ignore")))
 
 
 def _detect(data: bytes) -> str:
-    from chardetng_py import EncodingDetector
+    from chardetng_py import EncodingDetector  # type: ignore[import-untyped]
 
     first = _NOT_ASCII.search(data)
     start = max(0, first.start() - 20) if first else 0
@@ -163,9 +167,8 @@ def decode_header(value: bytes, body_charset: bytes = b"", decode: Callable[[byt
     is_utf8 = b"\x1b" not in value and value.decode(errors="ignore").encode() == value
     raw_charset = b"utf-8" if is_utf8 else body_charset
     pieces = _ENCODED_RUN.split(value)
-    for at, piece in enumerate(pieces):
-        pieces[at] = _decode_run(piece, decode) if at % 2 else decode(piece, raw_charset) if piece else ""
-    return " ".join("".join(pieces).split())
+    decoded = [_decode_run(it, decode) if at % 2 else decode(it, raw_charset) for at, it in enumerate(pieces) if it]
+    return " ".join("".join(decoded).split())
 
 
 def _decode_run(run: bytes, decode: Callable[[bytes, bytes], str]) -> str:

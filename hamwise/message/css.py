@@ -6,6 +6,8 @@ from functools import lru_cache
 from itertools import starmap
 from typing import Any, NamedTuple
 
+from hamwise.message.memo import remembered
+
 SCREEN_PIXELS = 1024
 MIN_FONT_PIXELS = 3
 MIN_OPACITY = 0.1
@@ -13,8 +15,6 @@ OFF_SCREEN_PIXELS = 500
 MAX_SHEET_CHARACTERS = 200_000
 MAX_NESTED_AT_RULES = 3
 MAX_INKS = 2000
-MAX_CACHED_STYLES = 5000
-MAX_CACHED_CHARACTERS = 600
 
 Colour = tuple[int, int, int]
 # Keys are properties, after `!` if important. Values are true where they hide, except for the two colours.
@@ -42,8 +42,9 @@ _NO_AREA = re.compile(r"rect\((?:[ ,]*[01](?:px)?){4} *\)|inset\((?:[5-9]\d|100)
 _AT_RULE = re.compile(r"@([\w-]++)((?>[^{};@(]++|\([^()@]*+\))*+)(?:;|\{((?>[^{}@]*+\{[^{}]*+\})*+)[^{}@]*+(?:\}|\Z))")
 # It starts with a literal, which the regex engine finds many times faster than a choice of words.
 _UNUSUAL = re.compile(
-    r":(?:(?<=color:)(?<!-color:)\s*+(?!#[0-9ab]|black|inherit|blue|rgb\((?:1[0-8]\d|\d\d?),)"
-    r"|(?:(?<=background:)|(?<=nd-color:))\s*+(?!#[ef](?:[ef]{2}\b|\w[ef]\w[ef])|white|transparent|none|rgb\(255, ?255, ?255)"
+    r":(?:(?<=\s:)|(?<=color:)(?<!-color:)\s*+(?!#[0-9ab]|black|inherit|blue|rgb\((?:1[0-8]\d|\d\d?),)"
+    r"|(?:(?<=background:)|(?<=nd-color:))\s*+"
+    r"(?!#[ef](?:[ef]{2}\b|\w[ef]\w[ef])|white|transparent|none|rgb\(255, ?255, ?255)"
     r"|(?=\s*+[-+0-2.nhcris])(?:(?<=display:)\s*+n|(?<=visibility:)|(?<=opacity:)\s*+(?!1\b)|(?<=clip:)|(?<=-path:)"
     r"|(?<=nsform:)\s*+s|(?:(?<=-size:)|(?<=font:))\s*+(?![12]\d(?:\.\d++)?p)|\s*+-(?:\d\d\d|\d\d[a-oq-z%])"
     r"|(?:(?<=height:)(?<!line-height:)|(?<=width:)(?<!r-width:))\s*+[01.](?!\d))|\s*+#(?:\w{4}|\w{8})\b)"
@@ -71,7 +72,7 @@ def parse_colour(value: str) -> Colour | str | None:
     if _HEX_COLOUR.fullmatch(value):  # most are, and the library is slow
         red, green, blue = bytes.fromhex(value[1:])
         return red, green, blue
-    from tinycss2.color4 import parse_color
+    from tinycss2.color4 import parse_color  # type: ignore[import-untyped]
 
     if value.startswith("var("):
         return UNKNOWN
@@ -104,7 +105,7 @@ def _facts(name: str, value: str) -> Style:
             return {name: False}
         case "color" if colour := parse_colour(value[:100]):
             return {name: colour}
-        case "background" | "background-image" if "url)" in value or "gradient(" in value:  # its address is cut out
+        case "background" | "background-image" if "url" in value or "gradient(" in value:
             return {"image": True}
         case "background" | "background-color":
             colour = next(filter(None, map(parse_colour, _WORD.findall(value[:100]))), None)
@@ -127,31 +128,21 @@ def _declaration(name: str, rest: str) -> Style:
     return style | {"!" + key: fact for key, fact in style.items()} if priority.strip() == "important" else style
 
 
-def _parse_style(text: str) -> Style:
+@remembered(1_000_000)  # mail repeats the styles of a few templates
+def parse_style(text: str) -> Style:
     text = text.lower()
-    if "'" in text or '"' in text or "/" in text:
+    if "'" in text or '"' in text or "/" in text or "url(" in text:
         text = _COMMENT_OR_STRING.sub("", text)
     if "\\" in text:
         text = _ESCAPE.sub(lambda escape: escape[2] or chr(int(escape[1], 16)), text)
     style: Style = {}
     for facts in starmap(_declaration, _DECLARATION.findall(";" + text)):
         style |= facts
-    return style
+    return with_priority(style) if "!" in text else style
 
 
-class _Styles(dict[str | None, Style]):
-    """Mail repeats the styles of a few templates, so most are looked up and not parsed. Never change one."""
-
-    def __missing__(self, text: str | None) -> Style:
-        style = _parse_style(text or "")
-        if len(self) >= MAX_CACHED_STYLES:
-            self.clear()
-        if len(text or "") < MAX_CACHED_CHARACTERS:
-            self[text] = style
-        return style
-
-
-parse_style = _Styles().__getitem__
+def with_priority(style: Style) -> Style:
+    return style | {key[1:]: fact for key, fact in style.items() if key[0] == "!"}
 
 
 @lru_cache(maxsize=256)
@@ -167,6 +158,7 @@ def holds_on_screen(media: str) -> bool:
     return False
 
 
+@remembered(1_000_000)
 def split_sheet(text: str) -> Sheet:
     text = text[:MAX_SHEET_CHARACTERS].replace("<!--", "").replace("-->", "")
     if "/*" in text:
@@ -197,12 +189,14 @@ def has_bearing(declarations: str) -> bool:
     return "\\" in declarations or "/*" in declarations or bool(_DECLARATION.search(";" + declarations.lower()))
 
 
+@remembered(1_000_000)
 def may_hide(declarations: str) -> bool:
     """A quick look, which errs towards yes. Of colours it knows that light text and dark backgrounds are unusual."""
     text = declarations.lower()
-    return bool(_UNUSUAL.search(text)) or "\\" in text or "/*" in text or " :" in text or "\t:" in text or "\n:" in text
+    return bool(_UNUSUAL.search(text)) or "\\" in text or "/*" in text
 
 
+@remembered(1_000_000)
 def inks_in(text: str) -> set[Colour | str | None]:
     """The colours that declarations anywhere in it give to text."""
     return set(map(parse_colour, set(_INK.findall(text.lower())[:MAX_INKS])))

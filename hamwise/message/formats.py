@@ -27,7 +27,7 @@ def _links(links: list[str]) -> File:
 
 
 def _open_pdf(data: bytes, _: bytes) -> Iterator[File]:
-    import pypdfium2
+    import pypdfium2  # type: ignore[import-untyped]
 
     with pypdfium2.PdfDocument(data) as document:
         for number in range(min(len(document), MAX_PDF_PAGES)):
@@ -50,6 +50,9 @@ def _pdf_links(pdfium: Any, document: Any, page: Any) -> Iterator[str]:
 def _open_calendar(data: bytes, charset: bytes) -> Iterator[File]:
     from icalendar.parser import Contentline
 
+    def value_of(line: str) -> str:
+        return Contentline(line).parts()[2]  # type: ignore[no-untyped-call]
+
     # Lines may be folded in the middle of a character.
     unfolded = data.replace(b"\r", b"").replace(b"\n ", b"").replace(b"\n\t", b"")
     texts, links, page = [], [], ""
@@ -57,16 +60,16 @@ def _open_calendar(data: bytes, charset: bytes) -> Iterator[File]:
         name = line[:20].partition(":")[0].partition(";")[0].upper()
         with suppress(ValueError):  # a calendar program skips a faulty line too
             if name in _CALENDAR_TEXTS:
-                texts.append(Contentline(line).parts()[2])
+                texts.append(value_of(line))
             elif name in _CALENDAR_LINKS and "://" in line:
-                links.append(Contentline(line).parts()[2])
+                links.append(value_of(line))
             elif name == "X-ALT-DESC":
-                page += Contentline(line).parts()[2]
+                page += value_of(line)
     yield from (_text("\n".join(dict.fromkeys(texts))), _links(links), _text(page, "text/html"))
 
 
 def _open_tnef(data: bytes, _: bytes) -> Iterator[File]:
-    from tnefparse import TNEF
+    from tnefparse import TNEF  # type: ignore[import-untyped]
 
     tnef = TNEF(data, do_checksum=False)
     charset = (tnef.codepage or "").encode()
@@ -91,7 +94,7 @@ def _as_text(value: str | bytes, charset: bytes) -> str:
 
 def _open_signed(data: bytes, _: bytes) -> Iterator[File]:
     """The signature isn't checked: it says nothing of whether the mail is wanted."""
-    from asn1crypto.cms import ContentInfo
+    from asn1crypto.cms import ContentInfo  # type: ignore[import-untyped]
 
     if content := ContentInfo.load(data)["content"]["encap_content_info"]["content"].native:
         yield File("message/rfc822", "", content)

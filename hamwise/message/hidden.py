@@ -28,7 +28,8 @@ _HIDING = frozenset((key, True) for key in ("display", "opacity", "off screen", 
 _INITIAL = {"font-size": False, "visibility": False, "color": BLACK, "background": WHITE}
 _ALL = "all"
 _OLD_ATTRIBUTES = frozenset(("bgcolor", "background", "color", "text", "size"))
-_OLD_SELECTOR = "[bgcolor],[color],[hidden],body[text]"
+# Colours are many, so the commonest harmless ones are left out. Black text is always reckoned with.
+_OLD_SELECTOR = '[bgcolor]:not([bgcolor="#ffffff" i]),[color]:not([color="#000000"]),[hidden],body[text]'
 _UNSHOWN = "style", "script", "title"
 _PADDING = re.compile(r"[\W\u115f\u1160\u3164\uffa0]+")
 _WORD = re.compile(r"[^\W_\u115f\u1160\u3164\uffa0]")  # Hangul's fillers count as letters
@@ -113,14 +114,14 @@ class _Search:
         # Text that blends with its background is light, or else the background isn't.
         if (ink := style.get("color")) and ink != UNKNOWN and (ink == CLEAR or min(ink) > LIGHT - MIN_CONTRAST):
             keys.append("color")
-        if isinstance(paper := style.get("background"), tuple) and min(paper) < LIGHT:
-            if any(_blends(ink, paper) for ink in self._inks):
-                keys.append("background")
+        paper = style.get("background")
+        if isinstance(paper, tuple) and min(paper) < LIGHT and any(_blends(ink, paper) for ink in self._inks):
+            keys.append("background")
         return keys
 
     @cached_property
     def _inks(self) -> list[Colour]:
-        inks = inks_in(";".join([*self._texts, self._cascade.text])) | {style.get("color") for _, style in self._old}
+        inks = {style.get("color") for _, style in self._old}.union(*map(inks_in, (*self._texts, self._cascade.text)))
         return [BLACK, *[ink for ink in inks if isinstance(ink, tuple)][:MAX_COMPARED_INKS]]
 
     def _examine(self, node: LexborNode, keys: list[str], first: _Inheritance) -> None:
@@ -139,9 +140,9 @@ class _Search:
         for element in elements:
             for child in element.iter(True, True):  # with text, unless it is blank
                 if child.is_text_node:
-                    if _WORD.search(child.text_content or "") and first.hides_text(element, key):
-                        if element.tag not in _UNSHOWN and self._exact.hides_text(element, key):
-                            self.hidden[child.mem_id] = child
+                    seems_hidden = _WORD.search(child.text_content or "") and first.hides_text(element, key)
+                    if seems_hidden and element.tag not in _UNSHOWN and self._exact.hides_text(element, key):
+                        self.hidden[child.mem_id] = child
                 elif child.first_child is not None:
                     style = child.attrs.get("style")
                     if not (style and key in style and parse_style(style).get(key) not in (None, CLEAR)):
@@ -152,7 +153,7 @@ class _Search:
         attributes = node.attributes
         if (classes := attributes.get("class")) and self._cascade.has_named_class(classes):
             return self._cascade.style_of(node)
-        style = parse_style(attributes.get("style"))
+        style = parse_style(attributes.get("style") or "")
         return style if _OLD_ATTRIBUTES.isdisjoint(attributes) else attribute_style(attributes, node.tag) | style
 
 
@@ -172,7 +173,10 @@ def take_out_hidden(tree: LexborHTMLParser, sheets: list[LexborNode], tags: int)
     if texts:
         leading = [place for place in _before_any_word(tree, search.hidden) if place in texts]
         preview = "".join([texts[place] for place in leading])
-        if len(preview) <= MAX_PREVIEW_CHARACTERS or len(_PADDING.sub("", preview)) <= MAX_PREVIEW_CHARACTERS:
+        if (
+            len(preview) <= MAX_PREVIEW_CHARACTERS
+            or len(_PADDING.sub("", preview, 2 * MAX_PREVIEW_CHARACTERS)) <= MAX_PREVIEW_CHARACTERS
+        ):
             for place in leading:
                 del texts[place]
     with suppress(TooManySteps):

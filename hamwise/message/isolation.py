@@ -84,7 +84,8 @@ class Reader:
         ours, theirs = socket.socketpair()
         with theirs:
             # -P keeps the working folder, which may hold a stranger's files, off the module path.
-            return Popen([sys.executable, "-P", *self._command], stdin=theirs, stdout=DEVNULL, stderr=DEVNULL), ours
+            command = [sys.executable, "-P", *self._command]
+            return Popen(command, stdin=theirs.fileno(), stdout=DEVNULL, stderr=DEVNULL), ours
 
     def _stop(self) -> bool:
         """Whether the process had ended normally."""

@@ -13,10 +13,11 @@ MAX_WRAPPED_CHARACTERS = 4000
 MAX_WRAPPERS = 4
 
 _HOST = re.compile(r"(?:[a-z][a-z0-9+.-]{0,20}+:[/\\]++|//)?(?>[^/\\?#@\s]*+@)*+([\w.%。．｡-]*+)")
-_PLAIN = re.compile(r"https?://(?!urldefense\.)[a-z0-9.-]++(?<!\.outlook\.com)(?<!\.office365\.us)(?:/|$)")
+_PLAIN = re.compile(
+    r"https?://(?!urldefense\.)[a-z0-9.-]++(?<!\.outlook\.com)(?<!\.office365\.us)(?:[/?#]|$)|(?:cid|data|mailto|tel):"
+)
 # As in a browser, any number of slashes of either kind may follow the scheme.
 _WEB = re.compile(r"(?i)(?:(https?|ftp):[/\\]*+|[/\\]{2,}+)((?>[^/\\?#@]*+@)*+)([^/\\?#:]*+)(.*)")
-_DROPPED = dict.fromkeys(map(ord, "\t\n\r"))
 _BLANKS = "".join(map(chr, range(33)))
 # Only these hosts, which do lead where they say. Anyone else's redirector can name a harmless target and go elsewhere.
 _SAFE_LINKS = re.compile(
@@ -43,7 +44,7 @@ def real_target(link: str, base: str = "") -> str:
     lowered = link[:MAX_LINK_CHARACTERS].lower()
     if _PLAIN.match(lowered):  # nearly every link
         return lowered
-    link = link.strip(_BLANKS)[:MAX_WRAPPED_CHARACTERS].translate(_DROPPED)
+    link = link.strip(_BLANKS)[:MAX_WRAPPED_CHARACTERS].replace("\t", "").replace("\n", "").replace("\r", "")
     if base and not _WEB.match(link):
         with suppress(ValueError):
             link = urljoin(base, link)

@@ -7,10 +7,11 @@ from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNod
 
 from hamwise.message.domains import registered_domain
 from hamwise.message.hidden import take_out_hidden
-from hamwise.message.links import MAX_LINKS, host_of, real_target
+from hamwise.message.links import MAX_LINK_CHARACTERS, MAX_LINKS, host_of, real_target
 from hamwise.message.nesting import Allowance, flatten
 
 MAX_COMPARED_TEXTS = 20  # hidden ones that are looked for in the visible text
+MAX_COMPARED_CHARACTERS = 5000
 
 _BLOCKS = (
     "html body address article aside blockquote br button caption center dd details dialog div dl dt fieldset "
@@ -34,7 +35,7 @@ def _tag_ids(names: list[str]) -> frozenset[int]:
 
 _COMMENT_ID = LexborHTMLParser("<p><!---->").tags("p")[0].first_child.tag_id  # type: ignore[union-attr]
 _BLOCK_IDS = _tag_ids(_BLOCKS)
-_NOTABLE_IDS = _tag_ids([*_TARGETS, *_UNSHOWN, "base", "meta", "svg"]) | {_COMMENT_ID}
+_NOTABLE_IDS = _tag_ids([*_TARGETS, *_UNSHOWN, "base", "meta"]) | {_COMMENT_ID}
 
 
 class Page(msgspec.Struct):
@@ -59,6 +60,8 @@ def read_html(markup: bytes, allowance: Allowance | None = None, is_file: bool =
     inline = [node for node in root.traverse() if node.tag_id not in _BLOCK_IDS]
     _read_notable(page, [node for node in inline if node.tag_id in _NOTABLE_IDS], is_file)
     # With only blocks left, each text node is a line.
+    for line in tree.css("text") if is_file else ():
+        line.insert_after("\n")
     for node in reversed(inline):
         node.unwrap(True)
     root.merge_text_nodes()
@@ -70,14 +73,18 @@ def read_html(markup: bytes, allowance: Allowance | None = None, is_file: bool =
 
 def _repeats(hidden: list[str], text: str) -> bool:
     """Whether they only say again what is shown, as a layout for another screen does."""
-    shown = "".join(text.split())
-    return len(hidden) <= MAX_COMPARED_TEXTS and all("".join(it.split()) in shown for it in hidden)
+    if len(hidden) > MAX_COMPARED_TEXTS or not all(it.split(None, 1)[0][:5] in text for it in hidden):
+        return False
+    shown = "".join(text[:MAX_COMPARED_CHARACTERS].split())
+    return all("".join(it[:MAX_COMPARED_CHARACTERS].split()) in shown for it in hidden)
 
 
 def _read_notable(page: Page, nodes: list[LexborNode], is_file: bool) -> None:
     """Takes the links, and empties the elements whose text is never shown."""
     named = [(node.tag or "", node) for node in nodes]
-    base = next((href for tag, node in named if tag == "base" and (href := node.attrs.get("href"))), "").strip()
+    base = next(filter(None, [node.attrs.get("href") for tag, node in named if tag == "base"]), "").strip()[
+        :MAX_LINK_CHARACTERS
+    ]
     images = 0
 
     def follow(link: str) -> str:
@@ -107,10 +114,6 @@ def _read_notable(page: Page, nodes: list[LexborNode], is_file: bool) -> None:
         elif tag == "script" and is_file:
             for link in _QUOTED_URL.findall(node.text(deep=False))[:MAX_LINKS]:
                 follow(link)
-        elif tag == "svg":
-            for line in node.css("text") if node.parent and images < MAX_LINKS else ():
-                line.insert_after("\n")
-            images += 1
         if tag in _UNSHOWN:
             node.decompose(recursive=False)
 
@@ -119,7 +122,8 @@ def _names_another_host(text: str, target: str) -> bool:
     claim = _CLAIM.fullmatch(text.strip())
     if not claim or "//" not in target:
         return False
-    return registered_domain(host_of(real_target(claim[0]))) != registered_domain(host_of(target))
+    claimed, real = host_of(real_target(claim[0])), host_of(target)
+    return claimed != real and registered_domain(claimed) != registered_domain(real)
 
 
 def _is_inside_word(node: LexborNode) -> bool:

@@ -7,6 +7,8 @@ from functools import cache
 
 from hamwise.message.lookalikes import INVISIBLE, undisguise
 
+_ASCII_SPACES = bytes.maketrans(b"\x1c\x1d\x1e\x1f", b"    ")
+_ASCII_INVISIBLE = bytes(byte for byte in range(128) if INVISIBLE.match(chr(byte)))
 _HAN = re.compile("([\u3400-\u9fff]+)")
 
 
@@ -21,10 +23,10 @@ def chinese_tools() -> tuple[Callable[[str], str], Callable[[str], list[str]]]:
 
 def condense(text: str) -> str:
     """Without invisible characters, and with single spaces."""
+    if text.isascii():  # as bytes, which is quicker
+        return b" ".join(text.encode().translate(_ASCII_SPACES, _ASCII_INVISIBLE).split()).decode()
     text = " ".join(text.split())
-    if text.isprintable() if text.isascii() else not INVISIBLE.search(text):
-        return text
-    return " ".join(INVISIBLE.sub("", text).split())
+    return " ".join(INVISIBLE.sub("", text).split()) if INVISIBLE.search(text) else text
 
 
 def normalise(condensed: str) -> str:

@@ -35,7 +35,8 @@ def main() -> None:
         connection.send_bytes(msgspec.msgpack.encode(files))
         del data, files
         if _resident_kilobytes() > MAX_KEPT_KILOBYTES:
-            return
+            break
+    os._exit(0)  # at once, so that the socket closes no sooner than the status is set
 
 
 def _resident_kilobytes() -> int:
@@ -45,4 +46,3 @@ def _resident_kilobytes() -> int:
 
 if __name__ == "__main__":
     main()
-    os._exit(0)  # at once, so that the socket closes no sooner than the status is set

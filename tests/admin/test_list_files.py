@@ -72,3 +72,47 @@ def test_each_kind_of_value_has_one_spelling(text, kind, value):
 def test_a_doubtful_line_is_named(text, kind, cause):
     with pytest.raises(HamwiseError, match=cause):
         values(text, kind)
+
+
+@pytest.mark.parametrize(
+    ("form", "column", "text"),
+    [
+        ("lines", "", "# Blocked\npest@example.com\n\nexample.net\n"),
+        ("csv", "", "who;why\npest@example.com;rude\nexample.net;fraud\n"),
+        ("csv", "", "pest@example.com,rude\nexample.net,fraud\n"),
+        ("", "2", "ann@example.org,pest@example.com\nbob@example.org,example.net\n"),
+        ("", "B", "Our list\na\tb\nann@example.org\tpest@example.com\nbob@example.org\texample.net\n"),
+        ("access", "", "From:pest@example.com REJECT\nexample.net 550 no\n"),
+        ("spamassassin", "", "required_score 5\nblocklist_from pest@example.com *@example.net\n"),
+    ],
+)
+def test_a_named_format_is_read_without_guessing(form, column, text):
+    assert list(ListFile("list.txt", text, "block", None, form, column).values(pytest.fail)) == BOTH
+
+
+def test_a_hosts_file_gives_its_names_and_never_its_addresses():
+    file = ListFile("hosts", "127.0.0.1 localhost\n192.0.2.1 a.example b.example\n", "block", None, "hosts")
+    assert list(file.values(pytest.fail)) == [("domain", "a.example"), ("domain", "b.example")]
+
+
+@pytest.mark.parametrize(
+    ("form", "column", "text", "cause"),
+    [
+        ("lines", "", "Our list\nexample.net\n", "line 1"),
+        ("lines", "", "example.net\nexample.com, example.org\n", "line 2"),
+        ("hosts", "", "0.0.0.0 a.example\nexample.net\n", "line 2.*format hosts"),
+        ("access", "", "example.net OK\n", "doesn't block"),
+        ("csv", "", "ann@example.org,pest@example.com\n", "line 1.*--column"),
+        ("", "c", "a,b\nexample.net,x\n", "no column headed 'c'"),
+        ("", "3", "example.net,x\n", "line 1"),
+    ],
+)
+def test_what_doesnt_fit_the_named_format_is_refused(form, column, text, cause):
+    with pytest.raises(HamwiseError, match=cause):
+        list(ListFile("list.txt", text, "block", None, form, column).values(pytest.fail))
+
+
+def test_taking_several_values_from_a_line_is_said_once():
+    guesses = []
+    list(ListFile("list.txt", "a.example,b.example\nc.example,d.example\n", "block", None).values(guesses.append))
+    assert guesses == ["list.txt, line 1: took 2 values; for one, give --format or --column"]

@@ -92,3 +92,40 @@ def test_any_encoded_subject_comes_back(text):
 @given(st.binary(max_size=300))
 def test_any_base64_comes_back(data):
     assert decode_transfer(base64.encodebytes(data), b"base64") == data
+
+
+@pytest.mark.parametrize(
+    ("label", "codec", "text"),
+    [
+        ('""', "cp1252", "Schöne Grüße, die Prüfung ist am Montag."),
+        ('""', "gbk", "会议记录已经整理好了，请大家查收。"),
+        ('""', "iso2022_jp", "来週の会議は火曜日です。"),
+        ("utf-8", "koi8-r", "Протокол собрания уже готов"),
+        ("iso-8859-1", "cp1251", "Протокол собрания уже готов"),
+        ("iso-8859-1", "utf-8", "Café"),
+        ("gb2312", "utf-8", "会议记录"),
+        ("iso-2022-jp", "cp932", "来週の会議は火曜日です。"),
+        ("utf-16", "utf-16-be", "Big end first"),
+        ("utf-16", "utf-16-le", "Little end first"),
+        ("us-ascii", "utf-16", "With a mark"),
+        ("unicode-1-1-utf-7", "utf-7", "Empfänger"),
+    ],
+)
+def test_the_bytes_decide_where_the_label_is_missing_or_wrong(label, codec, text):
+    assert read(encoded(base64.encodebytes(text.encode(codec)), label, "base64")).content.text == text
+
+
+def test_a_damaged_character_doesnt_overturn_the_label():
+    assert (
+        read(encoded("Schöne Grüße für Jörg ".encode() + b"\xc3", "utf-8")).content.text
+        == "Schöne Grüße für Jörg \ufffd"
+    )
+
+
+def test_japanese_from_windows_keeps_its_extra_characters():
+    assert read(encoded(b"\x1b$B-!M=;;-j|b\x1b(B", "iso-2022-jp")).content.text == "①予算㈱髙"
+
+
+def test_flowed_text_is_joined_where_its_spaces_only_mark_the_wrapping():
+    raw = encoded(b"> jack \n> pot and  \nmore\n-- \nSam", "utf-8; format=flowed; DelSp=Yes")
+    assert read(raw).content.text == "> jackpot and more\n-- \nSam"

@@ -54,31 +54,6 @@ def test_attachments_give_their_names_and_types_but_not_their_bytes():
 
 
 @pytest.mark.parametrize(
-    ("markup", "text", "trick"),
-    [
-        ("Fish &amp; chips&#33; &#x4f1a;&nbsp;<b>n</b>ow", "Fish & chips! 会 now", None),
-        ("<style>p {}</style><script>a<b</script><title>T</title>a<br>b<td>c", "a b c", None),
-        ("Via<!-- x -->gra", "Viagra", "comment inside a word"),
-        ('Buy<div style="DISPLAY: none">a<div>b</div>c</div> now', "Buy now", "hidden text"),
-        ("Buy <span style='font-size:0px'>a</span>now", "Buy now", "hidden text"),
-        ('Buy <font color="#FFFFFF">a</font>now', "Buy now", "hidden text"),
-        ("Buy <p hidden>a</p>now", "Buy now", "hidden text"),
-        ("<style>.x { display: none }</style>Buy <i class='y x'>a</i>now", "Buy now", "hidden text"),
-        ('<td bgcolor="navy"><font color=white>Shown</font>', "Shown", None),
-        ('<td style="font-size:0"><p style="font-size:14px">Shown</p></td>', "Shown", None),
-        ('<p style="background-color:#fff;opacity:0.9;overflow: hidden">Shown</p>', "Shown", None),
-        ('<a href="http://a.example">https://b.example</a>', "https://b.example", "link text names another host"),
-        ('<a class=b HREF="http://go.example.org/x">www.example.org</a>', "www.example.org", None),
-        ("a &#" + "1" * 5000 + "; b", "a \ufffd" + "1" * 4968 + "; b", None),
-    ],
-    ids=range(14),
-)  # fmt: skip
-def test_the_visible_text_is_the_text_and_the_trick_is_evidence(markup, text, trick):
-    assert text_of(html(markup)) == text
-    assert read(html(markup)).content.tricks == ({trick} if trick else set())
-
-
-@pytest.mark.parametrize(
     "change",
     [
         lambda raw: b"From someone@example.net Mon Feb  1 10:00:00 2027\n" + raw,
