@@ -101,7 +101,7 @@ def attribute_style(attributes: dict[str, str | None], tag: str | None) -> Style
     style: Style = {}
     if value := attributes.get("bgcolor"):
         style["background"] = _old_colour(value)
-    if value := attributes.get("color") if tag == "font" else tag == "body" and attributes.get("text"):
+    if value := attributes.get("color" if tag == "font" else "text" if tag == "body" else ""):
         style["color"] = _old_colour(value)
     if attributes.get("background"):
         style["image"] = True
