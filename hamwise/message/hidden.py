@@ -17,6 +17,7 @@ from hamwise.message.css import CLEAR, UNKNOWN, Colour, Style, inks_in, may_hide
 
 MIN_CONTRAST = 24  # of 255, in the channel that differs most
 MAX_PREVIEW_CHARACTERS = 200  # letters and digits
+STEPS_OF_A_STYLE = 10  # for each different one, which may have to be parsed
 MAX_COMPARED_INKS = 50
 LIGHT = 0xE0  # in every channel
 MAX_DEPTH = 50  # to which a hidden element is looked for around another
@@ -91,6 +92,7 @@ class _Search:
         nodes = self._tree.css("[style]")
         texts = [node.attrs["style"] or "" for node in nodes]
         self._texts = set(texts)
+        self._cascade.spend(STEPS_OF_A_STYLE * len(self._texts))
         self._old = [(it, attribute_style(it.attributes, it.tag)) for it in self._tree.css(_OLD_SELECTOR)]
         unusual = {text: keys for text in filter(may_hide, self._texts) if (keys := self._means(parse_style(text)))}
         for node, text in zip(nodes, texts, strict=True) if unusual else ():

@@ -16,6 +16,7 @@ MAX_TAGS = 12_000  # in all of a message's pages
 MIN_TAGS_OF_A_PAGE = 100  # what a page counts for at least
 MAX_ATTRIBUTES = 100  # of one tag
 MAX_FORMATTING_ATTRIBUTES = 30  # of one link, font or the like
+MAX_ROOT_TAGS = 50  # <html> and <body>, whose attributes all go to one element
 MAX_UNCHECKED_BYTES = 100_000  # in all of a message's pages; too few for any number of attributes to take long
 MAX_COPIED_BYTES = 100 << 20
 NODE_BYTES = 200  # what the parser needs for an element or an attribute
@@ -28,13 +29,14 @@ _ATTRIBUTE = re.compile(
 _CROWDED_TAG = re.compile(
     rb"</?[a-zA-Z](?:[^\t\n\f\r />]{100}|[^\t\n\f\r />]*+%s{%d})" % (_ATTRIBUTE.pattern, MAX_ATTRIBUTES)
 )
+_ROOT_TAG = re.compile(rb"<(?=[bBhH])(?i:body|html)")
 _FORMATTING_TAG = re.compile(
     rb"<(?![/!dph]|t[dra]|im|br|sp)(?=((?i:a|b|strong|font|i|em|u|s|small|big|code|nobr|strike|tt)"
     rb"(?=[\s/>])%s{0,%d}+)[\s/]*+([^>]?))" % (_ATTRIBUTE.pattern, MAX_FORMATTING_ATTRIBUTES)
 )
 _ANY_MARKUP = re.compile(
     rb"<(?:!--(?:-?>|(?>[^-]++|-(?!-!?>))*+(?:--!?>)?)|(?i:(style|script|title)\b(?>[^<]++|<(?!/\1))*+)"
-    rb"|(/?[a-zA-Z][^\s/>]*+)(%s*+)[\s/]*+>?|[!?][^>]*+>?|)" % _ATTRIBUTE.pattern
+    rb"|(/?[a-zA-Z][^\s/>]*+)(%s*+)[\s/]*+>?|[!?][^>]*+>?)" % _ATTRIBUTE.pattern
 )
 _TARGET = re.compile(rb"""(?i)[\s/"'](?:href|action)\s*+=\s*+["']?([^\s"'<>]++)""")
 _INLINE = frozenset(b"a b i u s em strong font span small big sub sup wbr".split())
@@ -53,7 +55,7 @@ class Allowance(msgspec.Struct):
         self.tags -= max(tags, MIN_TAGS_OF_A_PAGE)
         if len(markup) <= self.unchecked_bytes:
             self.unchecked_bytes -= len(markup)
-        elif _CROWDED_TAG.search(markup):
+        elif _CROWDED_TAG.search(markup) or len(_ROOT_TAG.findall(markup)) > MAX_ROOT_TAGS:
             return False
         most = MAX_COPIED_BYTES // (tags + 1)
         return len(markup) * NODE_BYTES // 4 <= most or _copied_bytes(markup) <= most
@@ -81,9 +83,8 @@ def flatten(markup: bytes) -> bytes:
         name = (match[2] or b"").lower()
         if name in (b"a", b"area", b"form", b"base") and links < MAX_LINKS and (target := _TARGET.search(match[3])):
             links += 1
-            return b'<%s href="%s"></a>' % (name if name == b"base" else b"a", target[1])
-        if not name:
-            return b"&lt;" if match[0] == b"<" else b""
-        return b"" if name.lstrip(b"/") in _INLINE else b"\n"
+            return b'\0%s href="%s">\0/a>' % (name if name == b"base" else b"a", target[1])
+        return b"" if not name or name.lstrip(b"/") in _INLINE else b"\n"
 
-    return _ANY_MARKUP.sub(plain, markup)
+    # NUL stands for the `<` of our own tags, so that no other is left to open one.
+    return _ANY_MARKUP.sub(plain, markup.replace(b"\0", b"")).replace(b"<", b"&lt;").replace(b"\0", b"<")

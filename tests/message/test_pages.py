@@ -162,6 +162,7 @@ def attributes(count):
 COSTLY = {
     "nesting": "<div>" * 50_000,
     "attributes": f"<p {attributes(30_000)}>",
+    "merged attributes": "".join(f"<body a{number} b{number}>" for number in range(9000)),
     "unclosed formatting": "<p>" + "".join(f"<b id={number}>" for number in range(2000)) + "<p> " * 2000,
     "a copied attribute": f"<!-- <b x=' --><p><b y=\"'{'z' * 90_000}\">" + "<p> " * 5000,
     "many copied attributes": f"<p><a {attributes(2000)}>" + "<p> " * 2000,
