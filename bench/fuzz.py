@@ -25,7 +25,6 @@ with atheris.instrument_imports(include=["hamwise"]):
     from hamwise.milter.libmilter import Server
     from hamwise.policy.lists import CONTACT_KINDS, Lists
     from hamwise.settings import MilterSettings, Rule, Settings
-    from hamwise.storage.store import parse_context
     from testbed import made_up
     from testbed.lessons import alternating, lesson, model_of
 
@@ -37,7 +36,7 @@ SETTINGS = Settings(rules=RULES, milter=MilterSettings(verifier="mx"))
 FILTER = Filter(SETTINGS, Path("/nonexistent"))
 MODEL = model_of([*alternating(range(5)), lesson(made_up.spam(9), "spam", "a", category="fraud")], secret="secret")
 LISTS = Lists(kinds={"": ["sender", "domain", "client/24", "client/64", *CONTACT_KINDS]})
-GLOBAL = parse_context(SETTINGS, "secret")
+CONTEXT = SETTINGS.parse_context("secret")
 
 
 class Context:
@@ -65,7 +64,7 @@ class Context:
 
 def through_the_callbacks(data):
     server, context, mail = Server.__new__(Server), Context(), as_postfix_holds(data)
-    server._steps, server.in_flight = 0, set()
+    server._steps, server._limit, server._connections, server.in_flight = 0, 1, set(), set()
     server._answer = lambda transaction: FILTER.answer(transaction, MODEL, LISTS)
     text = data[:60].decode(errors="ignore")
     server._on_negotiate(context, [0x1FF, 0x1FFFFF, 0, 0])
@@ -82,7 +81,7 @@ def through_the_callbacks(data):
 def check(data):
     through_the_callbacks(data)
     with contextlib.suppress(NotMail):
-        message = read_saved(without_emlx_wrapping(data), GLOBAL)
+        message = read_saved(without_emlx_wrapping(data), CONTEXT)
         read_as_first_version(message.values, message.body), skeleton(message.subject)
         excerpt = take_excerpt(message)
         assert Excerpt.unpack(excerpt.pack()) == excerpt

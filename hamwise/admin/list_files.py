@@ -20,7 +20,7 @@ from hamwise.policy.lists import Side
 MAX_TITLE_LINES = 5
 MAX_LINE = 2000
 
-_COMMENT = re.compile(r"(?:^|\s)(?:#|//|;(?=\s|$)).*|^[;!].*")
+_COMMENT = re.compile(r"(?:^|\s)(?:#|//|;(?=\s|$)).*|^(?:[;!]|```).*")
 _HOSTS_PREAMBLE = re.compile(r"[\da-f.:%lo]+\s+(?:localhost\S*|local|broadcasthost|ip6-\S+|0\.0\.0\.0)(?:\s.*)?")
 _HOSTS_LINE = re.compile(r"(?:[\d.]+|[\da-f]*:[\da-f:.]+)\s+(.+)")
 _DECORATION = re.compile(r"^(?:0\.0\.0\.0|127\.0\.0\.1|[-*•]|\d{1,6}[.)、])\s+(?=\S*[a-z@])|^\|\||\^$|^from:|^connect:")
@@ -63,7 +63,7 @@ class ListFile:
         """`on_guess` is told of each line that is taken for a title, and of the first with several values."""
         lines = io.StringIO(self._text, newline=None)
         if self._form == "csv":
-            yield from self._csv(lines)
+            yield from self._csv(lines, on_guess)
             return
         has_several = False
         titles: list[tuple[int, str]] = []
@@ -139,8 +139,8 @@ class ListFile:
             self._refuse(number, line, "could mean several things; give --column, and a range as CIDR")
         return found
 
-    def _csv(self, lines: io.StringIO) -> Iterator[Value]:
-        """Its first row is the headings, unless it holds a value. Titles may stand above a heading that is named."""
+    def _csv(self, lines: io.StringIO, on_guess: Callable[[str], None]) -> Iterator[Value]:
+        """Below any titles, its first row is the headings, unless it holds a value."""
         wanted = self._wanted_column
         for number, raw in enumerate(lines, 1):
             line = raw.strip()[:MAX_LINE]
@@ -148,6 +148,9 @@ class ListFile:
             if not any(cells) or line.startswith("#") or (wanted and not wanted.isdecimal() and wanted not in cells):
                 continue
             has_headings = wanted in cells or not (any(map(self._value, cells)) or _NO_TITLE.search(line))
+            if has_headings and wanted not in cells and sum(map(bool, cells)) == 1 and number <= MAX_TITLE_LINES:
+                on_guess(f"{self._name}, line {number}: took {line[:60]!r} for a title")
+                continue
             rows = csv.reader(lines if has_headings else chain([raw], lines), delimiter=_separator(line))
             yield from self._table(number - (not has_headings), cells if has_headings else [""] * len(cells), rows)
             return
@@ -159,7 +162,7 @@ class ListFile:
         try:
             for number, row in enumerate(rows, start + 1):
                 line = ",".join(row)
-                if not line.strip(", ") or line.lstrip().startswith("#"):
+                if not line.strip(", ") or line.lstrip().startswith(("#", "```")):
                     continue
                 if column is None:
                     column = self._column(number, headings, row)
