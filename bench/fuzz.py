@@ -68,7 +68,7 @@ def through_the_callbacks(data):
     server._answer = lambda transaction: FILTER.answer(transaction, MODEL, LISTS)
     text = data[:60].decode(errors="ignore")
     server._on_negotiate(context, [0x1FF, 0x1FFFFF, 0, 0])
-    server._on_connect(context, text, 2, (text[:45], 25))
+    server._on_connect(context, text, 2, ("192.0.2.1", 25))
     server._on_envfrom(context, data[-80:])
     server._on_envrcpt(context, data[:80])
     for name, value in mail.fields:

@@ -7,7 +7,7 @@ declaration are examined, first by their attributes alone, and with the style sh
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
@@ -79,10 +79,19 @@ class _Inheritance:
         return bool(self.value(element, key))
 
 
+def _rough_style(cascade: Cascade, node: LexborNode) -> Style:
+    attributes = node.attributes
+    if (classes := attributes.get("class")) and cascade.has_named_class(classes):
+        return cascade.style_of(node)
+    style = parse_style(attributes.get("style") or "")
+    return style if _OLD_ATTRIBUTES.isdisjoint(attributes) else attribute_style(attributes, node.tag) | style
+
+
 class _Search:
     def __init__(self, tree: LexborHTMLParser, cascade: Cascade) -> None:
         self._tree, self._cascade = tree, cascade
-        self._rough = _Inheritance(self._rough_style)
+        # Nothing here may refer back to self: a cycle would keep the page's tree until the next collection.
+        self._rough = _Inheritance(partial(_rough_style, cascade))
         self._exact = _Inheritance(lambda node: cascade.style_of(node) if node.is_element_node else {})
         self._texts: set[str] = set()  # of the style attributes
         self._old: list[tuple[LexborNode, Style]] = []  # elements with attributes from before CSS
@@ -150,13 +159,6 @@ class _Search:
                     if not (style and key in style and parse_style(style).get(key) not in (None, CLEAR)):
                         elements.append(child)
         self._cascade.spend(len(elements))
-
-    def _rough_style(self, node: LexborNode) -> Style:
-        attributes = node.attributes
-        if (classes := attributes.get("class")) and self._cascade.has_named_class(classes):
-            return self._cascade.style_of(node)
-        style = parse_style(attributes.get("style") or "")
-        return style if _OLD_ATTRIBUTES.isdisjoint(attributes) else attribute_style(attributes, node.tag) | style
 
 
 def take_out_hidden(tree: LexborHTMLParser, sheets: list[LexborNode], tags: int) -> list[str]:

@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -194,3 +196,11 @@ _FRAGMENTS = [
 def test_any_markup_is_read_and_every_anchor_is_a_link(markup):
     content = read(html(markup)).content
     assert set(content.anchors) <= set(content.links)
+
+
+def test_a_page_leaves_no_cycle_that_would_keep_its_tree_in_memory():
+    page = "<style>.a b{color:#fff}</style>Buy <p class=a style='font-size:0'><b>a</b><p hidden>b"
+    seen(page)
+    gc.collect()
+    seen(page)
+    assert gc.collect() == 0
