@@ -12,6 +12,7 @@ from hamwise.message.nesting import Allowance, flatten
 
 MAX_COMPARED_TEXTS = 20  # hidden ones that are looked for in the visible text
 MAX_COMPARED_CHARACTERS = 5000
+MIN_REPEATED_CHARACTERS = 5  # letters that are slipped into words appear in any text
 
 _BLOCKS = (
     "html body address article aside blockquote br button caption center dd details dialog div dl dt fieldset "
@@ -73,7 +74,9 @@ def read_html(markup: bytes, allowance: Allowance | None = None, is_file: bool =
 
 def _repeats(hidden: list[str], text: str) -> bool:
     """Whether they only say again what is shown, as a layout for another screen does."""
-    if len(hidden) > MAX_COMPARED_TEXTS or not all(it.split(None, 1)[0][:5] in text for it in hidden):
+    if len(hidden) > MAX_COMPARED_TEXTS or any(len(it.strip()) < MIN_REPEATED_CHARACTERS for it in hidden):
+        return False
+    if not all(it.split(None, 1)[0][:MIN_REPEATED_CHARACTERS] in text for it in hidden):  # a quick look first
         return False
     shown = "".join(text[:MAX_COMPARED_CHARACTERS].split())
     return all("".join(it[:MAX_COMPARED_CHARACTERS].split()) in shown for it in hidden)

@@ -114,6 +114,10 @@ def test_a_newsletters_hidden_parts_are_no_trick(page):
     assert seen(page) == ("Shown", set())
 
 
+def test_a_letter_hidden_inside_a_word_is_a_trick():
+    assert seen("jack<b hidden>a</b>pot") == ("jackpot", {"hidden text"})
+
+
 def test_filler_cant_pass_for_a_preview_line():
     assert seen(f"<p hidden>{FILLER}" * 20 + "<p>Shown") == ("Shown", {"hidden text"})
 
