@@ -15,14 +15,16 @@ with atheris.instrument_imports(include=["hamwise"]):
     from hamwise.admin.list_files import ListFile
     from hamwise.classifier.evidence import strongest_evidence
     from hamwise.errors import HamwiseError
+    from hamwise.mailboxes.marks import check_marks, without_emlx_wrapping
     from hamwise.message.excerpt import Excerpt, take_excerpt
+    from hamwise.message.first_version import read_as_first_version
+    from hamwise.message.lookalikes import skeleton
     from hamwise.message.parse import NotMail, read_saved
     from hamwise.milter.client import as_postfix_holds
     from hamwise.milter.filtering import Filter
     from hamwise.milter.libmilter import Server
     from hamwise.policy.lists import CONTACT_KINDS, Lists
     from hamwise.settings import MilterSettings, Rule, Settings
-    from hamwise.storage.store import parse_context
     from testbed import made_up
     from testbed.lessons import alternating, lesson, model_of
 
@@ -34,7 +36,7 @@ SETTINGS = Settings(rules=RULES, milter=MilterSettings(verifier="mx"))
 FILTER = Filter(SETTINGS, Path("/nonexistent"))
 MODEL = model_of([*alternating(range(5)), lesson(made_up.spam(9), "spam", "a", category="fraud")], secret="secret")
 LISTS = Lists(kinds={"": ["sender", "domain", "client/24", "client/64", *CONTACT_KINDS]})
-GLOBAL = parse_context(SETTINGS, "secret")
+CONTEXT = SETTINGS.parse_context("secret")
 
 
 class Context:
@@ -62,11 +64,11 @@ class Context:
 
 def through_the_callbacks(data):
     server, context, mail = Server.__new__(Server), Context(), as_postfix_holds(data)
-    server._steps, server.in_flight = 0, set()
+    server._steps, server._limit, server._connections, server.in_flight = 0, 1, set(), set()
     server._answer = lambda transaction: FILTER.answer(transaction, MODEL, LISTS)
     text = data[:60].decode(errors="ignore")
     server._on_negotiate(context, [0x1FF, 0x1FFFFF, 0, 0])
-    server._on_connect(context, text, 2, (text[:45], 25))
+    server._on_connect(context, text, 2, ("192.0.2.1", 25))
     server._on_envfrom(context, data[-80:])
     server._on_envrcpt(context, data[:80])
     for name, value in mail.fields:
@@ -79,16 +81,19 @@ def through_the_callbacks(data):
 def check(data):
     through_the_callbacks(data)
     with contextlib.suppress(NotMail):
-        message = read_saved(data, GLOBAL)
+        message = read_saved(without_emlx_wrapping(data), CONTEXT)
+        read_as_first_version(message.values, message.body), skeleton(message.subject)
         excerpt = take_excerpt(message)
         assert Excerpt.unpack(excerpt.pack()) == excerpt
         assert "\0" not in message.sender + excerpt.subject  # PostgreSQL would refuse it
         message.identity(), message.full_text().encode()
         if len(data) % 8 == 0:
             strongest_evidence(MODEL, excerpt)
+        check_marks(message.values, "ham")
     with contextlib.suppress(HamwiseError):
         kind = (None, "sender", "domain", "client", *CONTACT_KINDS)[len(data) % 10]
-        list(ListFile("list", data[-300:].decode(errors="ignore"), "block", kind).values(lambda _: None))
+        form = ("", "", "lines", "csv", "hosts", "access", "spamassassin")[len(data) % 7]
+        list(ListFile("list", data[-300:].decode(errors="ignore"), "block", kind, form).values(lambda _: None))
 
 
 atheris.Setup(sys.argv, check)

@@ -11,8 +11,9 @@ import msgspec
 from hamwise.classifier.priors import prior_of
 from hamwise.classifier.relations import link_relations, sender_relations
 from hamwise.message.domains import registered_domain
-from hamwise.message.entities import Entity, find_entities, host_of
+from hamwise.message.entities import Entity, find_entities
 from hamwise.message.excerpt import Excerpt
+from hamwise.message.links import host_of
 from hamwise.message.normalise import normalise, segment
 
 END_BYTES = 200

@@ -29,7 +29,7 @@ def learn(arguments: Namespace) -> None:
     if arguments.index:
         labelled = read_index(arguments.index)
     else:
-        labelled = [(arguments.label, mail) for mail in find_mail(arguments.paths)]
+        labelled = [(arguments.label, mail) for mail in find_mail(arguments.paths, arguments.label)]
 
     def lesson(number: int, message: Message) -> Lesson:
         label = labelled[number][0]

@@ -5,11 +5,10 @@ import unicodedata
 from collections.abc import Callable
 from functools import cache
 
-# Unicode's default-ignorable characters, the blank Braille cell, and control characters other than white space.
-_INVISIBLE = re.compile(
-    "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f"
-    "\u202a-\u202e\u2060-\u206f\u2800\u3164\ufe00-\ufe0f\ufeff\uffa0\U0001d173-\U0001d17a\U000e0000-\U000e0fff]+"
-)
+from hamwise.message.lookalikes import INVISIBLE, undisguise
+
+_ASCII_SPACES = bytes.maketrans(b"\x1c\x1d\x1e\x1f", b"    ")
+_ASCII_INVISIBLE = bytes(byte for byte in range(128) if INVISIBLE.match(chr(byte)))
 _HAN = re.compile("([\u3400-\u9fff]+)")
 
 
@@ -24,15 +23,16 @@ def chinese_tools() -> tuple[Callable[[str], str], Callable[[str], list[str]]]:
 
 def condense(text: str) -> str:
     """Without invisible characters, and with single spaces."""
+    if text.isascii():  # as bytes, which is quicker
+        return b" ".join(text.encode().translate(_ASCII_SPACES, _ASCII_INVISIBLE).split()).decode()
     text = " ".join(text.split())
-    if text.isprintable() if text.isascii() else not _INVISIBLE.search(text):
-        return text
-    return " ".join(_INVISIBLE.sub("", text).split())
+    return " ".join(INVISIBLE.sub("", text).split()) if INVISIBLE.search(text) else text
 
 
 def normalise(condensed: str) -> str:
     if condensed.isascii():
         return condensed.lower()
+    condensed = undisguise(condensed)
     # Chinese punctuation would send all of the text down the slow path of NFKC.
     for wide, narrow in ("，,", "：:", "！!", "？?", "（(", "）)", "；;"):
         condensed = condensed.replace(wide, narrow)

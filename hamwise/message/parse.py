@@ -2,15 +2,18 @@
 
 import hashlib
 import re
+from functools import cache
 from operator import itemgetter
 
 import msgspec
 
 from hamwise.message.charsets import decode_header, decode_text
-from hamwise.message.content import Content, read_content
+from hamwise.message.content import DISGUISED_LETTERS, Content, read_content
 from hamwise.message.context import ParseContext
 from hamwise.message.domains import ascii_host
 from hamwise.message.envelope import Envelope, domain_of, is_authenticated
+from hamwise.message.first_version import first_version_subject, read_as_first_version
+from hamwise.message.lookalikes import undisguise
 from hamwise.message.mime import MAX_FIELD_BYTES, Fields, Values, first_values, split_message, unix_lines
 from hamwise.message.origin import Origin, find_origin
 from hamwise.message.verdict_header import SignedContent, VerdictHeader, read_header
@@ -43,6 +46,7 @@ class Message(msgspec.Struct):
     envelope: Envelope
     received: list[bytes]  # those that the client brought, without the site's own
     verdict_header: VerdictHeader | None = None
+    first_subject: str | None = None  # as 0.1.0 decoded it, where that differs; stored identities hash it
 
     def header(self, name: bytes) -> str:
         return decode_header(self.values.get(name, b"")[:MAX_FIELD_BYTES], self.content.charset)
@@ -54,7 +58,8 @@ class Message(msgspec.Struct):
     def identity(self) -> bytes:
         """The same for every copy of one message, however it was delivered, tagged, or quoted in an mbox."""
         names = (b"from", b"to", b"date", b"message-id")
-        header = [self.subject.encode(), *(self.values.get(name, b"") for name in names), self.body]
+        subject = self.subject if self.first_subject is None else self.first_subject
+        header = [subject.encode(), *(self.values.get(name, b"") for name in names), self.body]
         return hashlib.sha256(b"\0".join(header).translate(None, _WHITE_SPACE + b">")).digest()[:16]
 
     def is_flagged(self) -> bool:
@@ -69,14 +74,24 @@ class Message(msgspec.Struct):
         return "\n".join([self.content.text, *(text for text in others if text.split() != words)])
 
 
+def _untagged(subject: str, context: ParseContext) -> str:
+    if context.subject_tag:
+        subject = subject.replace(f"{context.subject_tag} ", "").removesuffix(context.subject_tag)
+    return _ANY_FILTERS_TAG.sub("", subject).strip()
+
+
 def _read(fields: Fields, body: bytes, context: ParseContext) -> Message:
     values = first_values(fields)
     content = read_content(values, body)
-    subject = decode_header(values.get(b"subject", b"")[:MAX_FIELD_BYTES], content.charset)
-    if context.subject_tag:
-        subject = subject.replace(f"{context.subject_tag} ", "").removesuffix(context.subject_tag)
-    subject = _ANY_FILTERS_TAG.sub("", subject).strip()
-    return Message(fields, values, body, content, subject, address_in(values.get(b"from", b"")), Envelope(), [])
+    raw = values.get(b"subject", b"")[:MAX_FIELD_BYTES]
+    subject = _untagged(decode_header(raw, content.charset), context)
+    message = Message(fields, values, body, content, subject, address_in(values.get(b"from", b"")), Envelope(), [])
+    if not raw.isascii() or b"=?" in raw or b"\x1b" in raw:
+        if (first := _untagged(first_version_subject(values, content.charset), context)) != subject:
+            message.first_subject = first
+        if undisguise(subject) != subject:
+            content.tricks.add(DISGUISED_LETTERS)
+    return message
 
 
 def address_in(value: bytes) -> str:
@@ -130,7 +145,13 @@ def read_saved(raw: bytes, context: ParseContext) -> Message:
         raise NotMail("it has no mail header" if raw.strip() else "it is empty")
     message = _read(fields, body, context)
     received, content = received_in(fields), message.signed_content()
-    headers = (read_header(value, context.secret, content) for name, value in fields if name == b"x-hamwise")
+
+    def first_version() -> tuple[str, str]:
+        subject, text = read_as_first_version(message.values, body)
+        return _untagged(subject, context), text
+
+    once = cache(first_version) if b"x-hamwise" in message.values else first_version
+    headers = (read_header(value, context.secret, content, once) for name, value in fields if name == b"x-hamwise")
     if b"x-hamwise" in message.values and (verified := next(filter(None, headers), None)):
         message.verdict_header, message.subject, text = verified
         message.content.text = message.content.text if text is None else text

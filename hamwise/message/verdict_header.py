@@ -6,6 +6,7 @@ milter may add a banner to either: the marks find the originals again. Version 1
 
 import hashlib
 import hmac
+from collections.abc import Callable
 from typing import NamedTuple
 from zlib import crc32
 
@@ -92,11 +93,14 @@ def write_header(header: VerdictHeader, secret: bytes, content: SignedContent) -
     return f"{value}; signature={signature.decode()}" if secret else value
 
 
-def read_header(value: bytes, secret: bytes, content: SignedContent) -> Verified | None:
-    """None unless our milter signed this value for this message."""
+def read_header(
+    value: bytes, secret: bytes, content: SignedContent, first_version: Callable[[], tuple[str, str]] | None = None
+) -> Verified | None:
+    """None unless our milter signed this value for this message. `first_version` gives 0.1.0's subject and text."""
     signed, _, signature = b" ".join(value.split()).rpartition(b"; signature=")
     if is_first_version := b"; version=" not in signed:
-        start = (content.subject + content.text[:1000]).encode().translate(None, _WHITE_SPACE)[:300]
+        first_subject, first_text = first_version() if first_version else (content.subject, content.text)
+        start = (first_subject + first_text[:1000]).encode().translate(None, _WHITE_SPACE)[:300]
         valid = [_signature(secret, signed, start)]
     else:
         # Sendmail adds a missing Message-ID, and a missing From, after the milter has run.

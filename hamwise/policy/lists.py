@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from hamwise.message.domains import ascii_host
-from hamwise.message.entities import Entity, find_entities, find_urls, host_of
+from hamwise.message.entities import Entity, find_entities, find_urls
 from hamwise.message.envelope import Envelope
 from hamwise.message.excerpt import MAX_EXCERPTED_LINKS, Excerpt
+from hamwise.message.links import host_of
 from hamwise.message.normalise import condense, normalise
 from hamwise.message.parse import Message
 from hamwise.users import GLOBAL

@@ -66,7 +66,7 @@ class Rules:
 
 def _values(message: Message, key: str, header: str) -> list[str]:
     if key == "attachment":
-        from hamwise.message.attachments import attachment_names  # zipfile is slow to load
+        from hamwise.message.file_names import attachment_names  # zipfile is slow to load
 
         return attachment_names(message.values, message.body)
     if key == "finding":
