@@ -13,8 +13,9 @@ from hamwise.checks.outcome import Outcome, is_within
 from hamwise.checks.resolver import Answer, Question, Resolver
 from hamwise.checks.spf import check_spf
 from hamwise.message.domains import ascii_host, registered_domain
-from hamwise.message.entities import find_urls, host_of
+from hamwise.message.entities import find_urls
 from hamwise.message.envelope import domain_of
+from hamwise.message.links import host_of
 from hamwise.message.origin import clean_host
 from hamwise.message.parse import Message, RawFields, authors_in
 from hamwise.settings import Settings

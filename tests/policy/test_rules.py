@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hamwise.message import attachments
+from hamwise.message import file_names
 from hamwise.message.envelope import Envelope
 from hamwise.policy.rules import Rules
 from hamwise.settings import Rule
@@ -32,7 +32,7 @@ def zipped(files):
 
 def names_in(part):
     message = read(multipart(part))
-    return attachments.attachment_names(message.values, message.body)
+    return file_names.attachment_names(message.values, message.body)
 
 
 FORWARDED = multipart(attachment("a.exe", b"a"), boundary="inner")
@@ -63,11 +63,11 @@ def test_a_rule_on_attachments_finds_a_program_however_it_is_wrapped(parts, is_m
 
 
 def test_an_archive_that_is_damaged_or_beyond_the_limits_is_named_as_unread(monkeypatch):
-    monkeypatch.setattr(attachments, "MAX_ENTRIES", 10)
-    monkeypatch.setattr(attachments, "MAX_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr(file_names, "MAX_ENTRIES", 10)
+    monkeypatch.setattr(file_names, "MAX_UNPACKED_BYTES", 1000)
     deep = zipped({"a.zip": zipped({"a.zip": zipped({"a.zip": zipped({"a.exe": b""})})})})
     for data in b"PK\3\4", deep, zipped({str(n): b"" for n in range(11)}), zipped({"a.zip": deep.ljust(2000)[::-1]}):
-        assert names_in(attachment("a.zip", data)) == ["a.zip", attachments.UNREAD]
+        assert names_in(attachment("a.zip", data)) == ["a.zip", file_names.UNREAD]
 
 
 @given(st.dictionaries(st.integers(0, 300), st.integers(0, 255), max_size=4))
