@@ -47,7 +47,7 @@ def kills(corpus, count=200):
         held = [lesson.identity for lesson in store.ledger.after(0)]
         assert sorted(held) == sorted(moved)
         before = contents(store.models.load())
-        store.rebuild()
+        site.trainer().rebuild()
         assert contents(store.models.load()) == before
         print(
             f"{count} kills: all {len(held):,} lessons ({len(acknowledged):,} logged singly) held once; table = rebuild"

@@ -27,7 +27,6 @@ from testbed.lessons import read
 DAY = 86_400
 MESSAGES = 20_000
 CAUGHT_BEFORE = 0.9  # of the spam that is in the mailboxes at first, by an earlier filter
-BOGOFILTER_CUTOFF = 0.99  # its default
 UNWANTED_FIELDS = {b"received", b"return-path", *(name.lower().encode() for name in SPAM_FIELDS)}
 
 
@@ -149,7 +148,7 @@ class Bogofilter:
     def filter(self, day):
         for mail in day:
             self.deliver(mail, False)
-        return [float(line.split()[-1]) >= BOGOFILTER_CUTOFF for line in self._run("-TT", day).splitlines()]
+        return [float(line.split()[-1]) >= peers.BOGOFILTER_CUTOFF for line in self._run("-TT", day).splitlines()]
 
     def act(self, mail, what):
         if what in ("junk", "rescue") or (self._is_new and what in ("leave", "read", "answer")):

@@ -13,6 +13,8 @@ from pathlib import Path
 from hamwise.milter.address import Address
 from testbed.servers import free_port, wait_until
 
+BOGOFILTER_CUTOFF = 0.99  # its default
+
 # No modules are loaded, and its resolver is a loopback port where nothing listens.
 RSPAMD_SETTINGS = """
 lua = "$folder/exact.lua";

@@ -2,9 +2,10 @@
 
 import random
 import subprocess
-from collections import deque
+from collections import Counter
 from email.message import EmailMessage
 from html import escape
+from itertools import chain
 
 import numpy as np
 
@@ -12,80 +13,74 @@ from bench import peers
 from bench.accuracy import figures
 from bench.common import heading, learn_entries, row, scratch_site
 from hamwise.classifier.model import Model, Summary
-from hamwise.classifier.probit import score_of
 from hamwise.evaluation.figures import Scores
 from hamwise.evaluation.replay import scratch_lesson
-from hamwise.message.excerpt import take_excerpt
 from hamwise.message.normalise import condense, normalise, segment
 from hamwise.parallel import parallel_map
-from hamwise.policy.budget import SPARED_SHARE
-from hamwise.settings import ActionSettings
-from hamwise.training.order import interleave
-from hamwise.training.replay import prepare
+from hamwise.policy.lists import Lists
+from hamwise.scan import Scanner
+from hamwise.settings import ActionSettings, Settings
+from hamwise.training.replay import Prepared, Replay
 from testbed.lessons import read
 
-THRESHOLD = score_of(ActionSettings().spam)
-DAY = 500  # messages; the corpora's own dates are accidents
-BOGOFILTER_CUTOFF = 0.99  # its default
+
+def scores_of(results):
+    return Scores.of((label, result.score) for label, result in results)
 
 
-def rates(scores):
-    ham, spam = scores.tagged(THRESHOLD)
-    return f"{ham:.3f}, {spam:.1f}"
+def rates(results):
+    ham, spam = ([it.verdict == "spam" for label, it in results if label == wanted] for wanted in ("ham", "spam"))
+    return f"{100 * np.mean(ham):.3f}, {100 * np.mean(spam):.1f}"
 
 
 class Stream:
+    """A corpus that has been read once, and is then scanned and learned in several ways."""
+
     def __init__(self, corpus):
         self.labels = [label for label, _ in corpus.entries]
-        self.prepared = list(
-            parallel_map(lambda raw: prepare(scratch_lesson("ham"), take_excerpt(read(raw))), corpus.mail())
+        self._scanner, self._lists, model = Scanner(Settings()), Lists(), Model(Summary())
+        self._examined = list(
+            parallel_map(lambda it: self._scanner.examine(model, self._lists, read(it)), corpus.mail())
         )
 
-    def seeded(self, places):
-        """A model that has learned 50 of each label, the first among these places, and the other messages."""
-        chosen = [n for label in ("spam", "ham") for n in [n for n in places if self.labels[n] == label][:50]]
-        lessons = [scratch_lesson(self.labels[number]) for number in chosen]
-        for lesson, number in zip(lessons, chosen, strict=True):
-            lesson.batch = number
-        model = Model(Summary())
-        for lesson in interleave(lessons):
-            model.learn(lesson, self.prepared[lesson.batch])
-        return model, sorted(set(range(len(self.labels))) - set(chosen))
+    def _scan(self, replay, number):
+        return self._scanner.conclude(replay.model, self._lists, self._examined[number])
+
+    def _learn(self, replay, number, sampling_weight=1):
+        lesson = scratch_lesson(self.labels[number])
+        lesson.sampling_weight = sampling_weight
+        replay.learn(lesson, Prepared(self._examined[number].tokens))
 
     def online(self, **summary):
-        model = Model(Summary(**summary))
-        pairs = zip(self.labels, self.prepared, strict=True)
-        return Scores.of((label, model.learn(scratch_lesson(label), it)) for label, it in pairs), model.summary.tokens
+        replay, results = Replay(Model(Summary(**summary))), []
+        for number, label in enumerate(self.labels):
+            results.append((label, self._scan(replay, number)))
+            self._learn(replay, number)
+        return results, replay.model.summary.tokens
 
     def untaught(self, places):
-        model, rest = self.seeded(places)
-        return Scores.of((self.labels[n], model.score(self.prepared[n].tokens)) for n in rest)
-
-    def with_feedback(self):
-        """Half of the missed spam and half of the ham, a day late."""
-        (model, rest), rng, waiting, results = self.seeded(range(len(self.labels))), random.Random(1), deque(), []
-        for number in rest:
-            while waiting and waiting[0] <= number - DAY:
-                model.learn(scratch_lesson(self.labels[waiting[0]]), self.prepared[waiting.popleft()])
-            label, score = self.labels[number], model.score(self.prepared[number].tokens)
-            results.append((label, score))
-            if (label == "ham" or score < THRESHOLD) and rng.random() < 0.5:
-                waiting.append(number)
-        return Scores.of(results)
+        """The other messages, after learning the first 50 of each label among these places."""
+        replay = Replay(Model(Summary()))
+        spam, ham = ([n for n in places if self.labels[n] == label][:50] for label in ("spam", "ham"))
+        for number in chain.from_iterable(zip(spam, ham, strict=True)):
+            self._learn(replay, number)
+        return [(self.labels[n], self._scan(replay, n)) for n in sorted({*places} - {*spam, *ham})]
 
     def with_budget(self, one_in):
         """Refused mail is never labelled, and half of the tagged ham never rescued."""
-        model, rng, refused = Model(Summary()), random.Random(1), {"spam": 0, "ham": 0}
-        while_on = {"spam": 0, "ham": 0}
-        for label, prepared in zip(self.labels, self.prepared, strict=True):
-            score, least = model.score(prepared.tokens), model.summary.ham_scores.threshold(one_in)
-            while_on[label] += least < np.inf
-            if score >= THRESHOLD and score > least and rng.random() >= SPARED_SHARE:
+        scanner, replay, rng = (
+            Scanner(Settings(actions=ActionSettings(reject_one_in=one_in))),
+            Replay(Model(Summary())),
+            random.Random(1),
+        )
+        refused, while_on = Counter(), Counter()
+        for number, label in enumerate(self.labels):
+            result = scanner.conclude(replay.model, self._lists, self._examined[number])
+            while_on[label] += result.sampling_weight < 1
+            if result.action == "reject":
                 refused[label] += 1
-            elif label == "spam" or score < THRESHOLD or rng.random() < 0.5:
-                lesson = scratch_lesson(label)
-                lesson.sampling_weight = SPARED_SHARE if least < np.inf else 1
-                model.learn(lesson, prepared)
+            elif label == "spam" or result.verdict != "spam" or rng.random() < 0.5:
+                self._learn(replay, number, result.sampling_weight)
         share = 100 * refused["spam"] / max(1, while_on["spam"])
         return f"{refused['ham']} of {while_on['ham']:,} ham, {share:.0f}% of spam"
 
@@ -95,22 +90,13 @@ def feedback(corpora):
     columns = []
     for stream in map(Stream, corpora):
         everything, tokens = stream.online()
-        places = range(len(stream.labels))
-        draws = [stream.untaught(random.Random(seed).sample(places, len(places))) for seed in range(5)]
-        late = stream.with_feedback()
-        quarters = zip(np.array_split(late.is_spam, 4), np.array_split(late.values, 4), strict=True)
         columns.append(
             {
                 "all, at once": rates(everything),
-                "the first 50 spam and 50 ham only": rates(stream.untaught(places)),
-                "50 and 50 at random, mean of 5 draws": rates(
-                    Scores(np.concatenate([it.is_spam for it in draws]), np.concatenate([it.values for it in draws]))
-                ),
-                "realistic feedback": rates(late),
-                **{f"... in quarter {n}": rates(Scores(*quarter)) for n, quarter in enumerate(quarters, 1)},
-                "(1-ROCA)% and missed, all tokens": f"{figures(everything)} ({tokens:,})",
-                "... limited to half of them": figures(stream.online(max_tokens=tokens // 2)[0]),
-                **{f"refused with a budget of 1 in {n}": stream.with_budget(n) for n in (200, 500, 2000)},
+                "the first 50 spam and 50 ham only": rates(stream.untaught(range(len(stream.labels)))),
+                "(1-ROCA)% and missed, all tokens": f"{figures(scores_of(everything))} ({tokens:,})",
+                "... limited to half of them": figures(scores_of(stream.online(max_tokens=tokens // 2)[0])),
+                **{f"refused with a budget of 1 in {n}": stream.with_budget(n) for n in (200, 2000)},
             }
         )
     for name in columns[0]:
@@ -162,8 +148,8 @@ def padding(corpora):
                 subprocess.run([*peer.command, flag, "-b"], input=paths.encode())
             columns.append(
                 {
-                    name: f"{100 * np.mean(np.array(site.scores(mails)) >= THRESHOLD):.1f}, "
-                    f"{100 * np.mean([peer.score(raw) >= BOGOFILTER_CUTOFF for raw in mails]):.1f}"
+                    name: f"{100 * np.mean([it['verdict'] == 'spam' for it in site.classify(mails)]):.1f}, "
+                    f"{100 * np.mean([peer.score(raw) >= peers.BOGOFILTER_CUTOFF for raw in mails]):.1f}"
                     for name, mails in variants.items()
                 }
             )
@@ -173,7 +159,7 @@ def padding(corpora):
 
 def teaching(corpora):
     """Through the real commands: 6,000 messages are taught in various ways, and the next 6,000 classified."""
-    title = "(1-ROCA)%, ham above probability 0.5, ham tagged, spam missed"
+    title = "(1-ROCA)%, ham tagged, spam missed"
     heading(title, "taught", *(corpus.name for corpus in corpora))
     columns = []
     for corpus in corpora:
@@ -201,7 +187,8 @@ def teaching(corpora):
                     site.run("learn", *careless, "--user", "careless")
                 results = site.json("classify", *(path for _, path in tested))
             scores = Scores.of((label, it["score"]) for (label, _), it in zip(tested, results, strict=True))
-            counts = (scores.ham > 0).sum(), (scores.ham >= THRESHOLD).sum(), (scores.spam < THRESHOLD).sum()
+            outcomes = [(label, it["verdict"] == "spam") for (label, _), it in zip(tested, results, strict=True)]
+            counts = outcomes.count(("ham", True)), outcomes.count(("spam", False))
             columns[-1][name] = f"{scores.area_above_roc():.4f}, {', '.join(map(str, counts))}"
     for name in columns[0]:
         row(name, *(column[name] for column in columns))

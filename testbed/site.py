@@ -8,6 +8,8 @@ import signal
 import subprocess
 import sys
 import time
+import urllib.error
+import urllib.request
 from pathlib import Path
 
 from hamwise.milter.address import Address
@@ -25,6 +27,16 @@ def header_of(header):
     """The fields of an X-Hamwise value, or of a milter's result."""
     value = header if isinstance(header, str) else header.added["X-Hamwise"]
     return dict(pair.strip().split("=", 1) for pair in value.split(";"))
+
+
+def fetch(port, path):
+    try:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+            f"http://127.0.0.1:{port}{path}"
+        ) as reply:
+            return reply.status, reply.read().decode()
+    except urllib.error.HTTPError as error:
+        return error.code, error.read().decode()
 
 
 class Service:

@@ -75,7 +75,7 @@ def status_of(store: Store) -> Status:
     status.problems = learner_problems(heartbeat)
     if counts:
         status.quality = recent_quality(store, time.time())
-        status.problems += quality_problems(status.quality) + suspect_users(summary, time.time())
+        status.problems += suspect_users(summary, time.time()) + quality_problems(status.quality)
     if store.settings.checks.blocklists:
         from hamwise.checks.blocklists import blocklist_problems  # dnspython is slow to load
 

@@ -22,7 +22,7 @@ LOWEST_BAR, HIGHEST_BAR = 0.7, 3.3
 
 # What the site's own good mail has shown.
 RECENT_HAM = 2000
-TOLERATED = 2.5, 0.0005  # so many may score higher, as some are mislabelled, and this share of the recent ham besides
+TOLERATED = 3.5  # so many of them may score higher, as some are mislabelled
 CLEARANCE = 0.3
 
 
@@ -36,7 +36,7 @@ class Calibration(msgspec.Struct):
         if raw_score + CLEARANCE > LOWEST_BAR:
             recent = sorted([*recent, (raw_score, weight, ham)], reverse=True)[:100]
         self.outliers, self.observed_bar = recent, 0
-        allowance = TOLERATED[0] + TOLERATED[1] * min(ham, RECENT_HAM)
+        allowance = TOLERATED
         for score, its_weight, _ in recent:
             allowance -= its_weight
             if allowance < 0:

@@ -104,7 +104,6 @@ def _shapes(source: Source) -> list[bytes]:
         b"start of Message-ID: " + message_id.partition(b"@")[0],
         b"form of boundary: " + values.get(b"content-type", b"").partition(b"boundary=")[2].translate(_TO_SHAPE),
         b"order of fields: " + b" ".join([name for name, _ in source.excerpt.fields]),
-        b"hops: %d" % len(source.excerpt.route.splitlines()),
     ]
 
 

@@ -114,6 +114,7 @@ def predict(table: Table, tokens: Tokens, spam: float, ham: float) -> Prediction
 
     # Good-looking text must not drown the rest. So the score is the highest of several views, each with a handicap.
     mean, variance = sum(means[:TEXT]), sum(variances[:TEXT]) + NOISE
+    variance -= 0 if means[ROUTE] else variances[ROUTE]
     score, view = (mean + means[TEXT]) / math.sqrt(variance + variances[TEXT]), _WHOLE
     if variances[LAST]:
         handicap = STRETCH_HANDICAP * (1 - math.log10(min(30, max(1, tokens.text_length / USUAL_LENGTH))))

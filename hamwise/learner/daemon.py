@@ -21,6 +21,7 @@ BATCH_SECONDS = 0.5  # of syncing, before what it found is committed and new eve
 UNWATCHED_RESCAN_SECONDS = 30
 EXPIRY_SECONDS = 3600
 EXPIRY_LESSONS = 500
+EXPIRY_PAUSE_SECONDS = 10  # after that many, so that a flood is seen whole
 LOCK_SECONDS = 5  # then we say so, hear signals, and try again
 REBUILD_REST = 10  # times the last rebuild's duration, so that many changes share the next
 DISCOVERY_REST = 500  # times the last match of the patterns
@@ -107,11 +108,10 @@ class Daemon:
 
     def _keep_up(self) -> None:
         learner, store = self._learner, self._learner.store
-        if (
-            self._is_time("expiry", EXPIRY_SECONDS)
-            or learner.heartbeat.lessons > self._lessons_at_expiry + EXPIRY_LESSONS
-        ):
+        if learner.heartbeat.lessons > self._lessons_at_expiry + EXPIRY_LESSONS:
             self._lessons_at_expiry = learner.heartbeat.lessons
+            self._next["expiry"] = time.monotonic() + EXPIRY_PAUSE_SECONDS
+        if self._is_time("expiry", EXPIRY_SECONDS):
             learner.expire(time.time())
         if self._rebuilding and self._rebuilding[0].poll() is not None:
             process, start = self._rebuilding

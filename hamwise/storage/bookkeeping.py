@@ -84,12 +84,13 @@ class Bookkeeping:
             found = (connection.execute(locations.select().where(locations.c.key.in_(some))) for some in chunks(keys))
             return {row.key: Location(row.in_junk, row.taught) for rows in found for row in rows}
 
-    def junk_since(self, since: int) -> int:
-        query = (
-            sql.select(sql.func.count()).select_from(locations).where(locations.c.in_junk, locations.c.time >= since)
-        )
+    def junk_since(self, since: int, users: Iterable[str]) -> int:
+        """Messages seen in Junk. Each user also has a location that stands for where our tagged mail is delivered."""
+        query = sql.select(sql.func.count()).where(locations.c.in_junk, locations.c.time >= since)
+        theirs = (query.where(locations.c.key.in_(some)) for some in chunks([key_of(user) for user in users]))
         with self.database.reading() as connection:
-            return connection.execute(query).scalar_one()
+            total, *others = (connection.execute(it).scalar_one() for it in (query, *theirs))
+        return total - sum(others)
 
     def note(self, notes: Notes, now: float) -> None:
         with self.database.writing() as connection:

@@ -68,6 +68,9 @@ class Credibility(msgspec.Struct):
             return 0.0
         name = f"{lesson.label} correction" if lesson.is_correction() else lesson.cause
         signal, record = SIGNALS[name], self._record(lesson.user, name)
+        if name == "ham correction" and lesson.arrival_score is not None:
+            # Or else the first few of a folder of spam, once believed, would vouch for the rest.
+            raw_score = max(raw_score, lesson.arrival_score)
         opinion = LOG_ODDS_A_POINT * (raw_score - signal.neutral_score) * rarer_label / (rarer_label + MATURE_LESSONS)
         opinion *= 1 if lesson.label == "spam" else -1
         habit = math.log((signal.right + record.right) / (signal.wrong + record.wrong))

@@ -20,7 +20,8 @@ def recent_quality(store: Store, now: float) -> Quality:
     since = int(now - RECENT_DAYS * DAY)
     moves = store.ledger.moves_since(since)
     missed, rescued = moves.get("spam", 0), moves.get("ham", 0)
-    return Quality(max(store.bookkeeping.junk_since(since) + rescued, missed + rescued), missed, rescued)
+    junk = store.bookkeeping.junk_since(since, store.models.summary().roster)
+    return Quality(max(junk + rescued, missed + rescued), missed, rescued)
 
 
 def quality_problems(quality: Quality) -> list[str]:

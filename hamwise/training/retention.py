@@ -14,8 +14,8 @@ ALWAYS_KEPT = 2000  # of each label, however old
 WITNESS_DAYS = 7
 
 # Shares of a cap.
-SLACK = 0.05  # is freed at once, because each expiry costs a rebuild; also the least that is a flood, and that it keeps
-LARGE_FLOOD = 0.25
+SLACK = 0.05  # is freed at once, because each expiry costs a rebuild. A flood keeps at least as much
+FLOOD = 0.25
 HINT_SHARE = 1 / 3  # hints go first, but only down to this, so that fresh mail always has room
 
 
@@ -45,21 +45,20 @@ def _without(lessons: list[Lesson], others: list[Lesson]) -> list[Lesson]:
 def _beyond(cap: int, held: list[Lesson]) -> list[Lesson]:
     """A flood gets only the room that is left, so forgetting it brings back the model that there was before."""
     slack = max(1, int(SLACK * cap + 0.5))
-    flood = _flood(held, slack, int(LARGE_FLOOD * cap))
+    flood = _flood(held, FLOOD * cap)
     rest, goal = _without(held, flood), max(1, cap - slack)
     doomed = _least_valued_first(rest, cap)[: len(rest) - goal] if len(rest) > cap else []
     return doomed + flood[: -max(slack, goal - len(rest) + len(doomed))]
 
 
-def _flood(held: list[Lesson], least: int, large: int) -> list[Lesson]:
-    """The most that one user or the admin taught in the last day of teaching. Of several large ones, the latest."""
+def _flood(held: list[Lesson], least: float) -> list[Lesson]:
+    """What one user or the admin taught in the last day of teaching, if it is that much. Of several, the latest."""
     taught = [lesson for lesson in held if lesson.cause not in HINTS]
     by_user = defaultdict(list)
     for lesson in taught:
         if abs(lesson.time - taught[-1].time) < DAY:
             by_user[lesson.user].append(lesson)
-    flood = max(by_user.values(), key=lambda its: (min(len(its), large), its[-1].id), default=[])
-    return flood if len(flood) >= least else []
+    return max((its for its in by_user.values() if len(its) >= least), key=lambda its: its[-1].id, default=[])
 
 
 def _least_valued_first(held: list[Lesson], cap: int) -> list[Lesson]:

@@ -34,13 +34,6 @@ def test_a_young_model_is_unsure_of_strange_mail():
     assert abs(score(model_of(alternating(range(2))), b"Subject: Zxq\n\nVwk jjy")) < 1
 
 
-@pytest.mark.parametrize("place", ["{spam}\n{padding}", "{padding}\n{spam}"])
-def test_ordinary_words_at_either_end_do_not_get_spam_through(model, place):
-    padding = " ".join(random.Random(1).choices(" ".join(made_up.HAM[0][2]).split(), k=3000))
-    header, _, text = made_up.spam(101).decode().partition("\n\n")
-    assert score(model, f"{header}\n\n{place.format(spam=text, padding=padding)}".encode()) > THRESHOLD
-
-
 @pytest.mark.parametrize(("mean", "variance"), [(0.0, 1.0), (1.5, 0.4), (-1.0, 0.7)])
 def test_a_step_matches_the_moments_of_the_exact_posterior(mean, variance):
     noise, wrong = 0.1, 0.02

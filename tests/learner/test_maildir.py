@@ -17,8 +17,12 @@ from hamwise.mailboxes import folder_names, maildir
 from hamwise.mailboxes.discovery import find_maildirs
 from hamwise.mailboxes.roles import role_of
 from hamwise.settings import LearnerSettings
+from hamwise.storage.heartbeats import Quality
+from hamwise.training import retention
+from hamwise.training.quality import quality_problems
 from testbed import made_up
-from testbed.servers import wait_until
+from testbed.servers import free_port, wait_until
+from testbed.site import fetch
 
 DAY = 86400
 
@@ -487,3 +491,58 @@ def test_running_out_of_watches_falls_back_to_rescans_and_says_so(trained, scann
 def test_the_wildcards_name_the_user(tmp_path, pattern, path, user):
     (tmp_path / path).mkdir(parents=True)
     assert find_maildirs(f"{tmp_path}/{pattern}") == {str(tmp_path / path): user}
+
+
+def test_a_clock_that_jumps_ahead_and_back_loses_nothing(alice, scanned, days_pass, monkeypatch):
+    monkeypatch.setattr(retention, "ALWAYS_KEPT", 1)
+    tagged = alice.put(scanned["tagged"], ".Junk")
+    alice.put(scanned["missed"], ".Junk")
+    alice.sync()
+    before = alice.site.json("history")
+    days_pass(800)
+    alice.sync()
+    assert all(row in alice.site.json("history") for row in before)
+    monkeypatch.undo()
+    alice.move(tagged, "")
+    assert alice.sync() == [("spam", "moved"), ("ham", "moved")]
+
+
+@pytest.mark.slow
+def test_status_doctor_and_the_metrics_say_when_users_correct_too_much(alice, scanned):
+    port = free_port()
+    files = [alice.put(scanned[f"spam {number}"], ".Junk") for number in range(8)]
+    alice.sync()
+    assert alice.site.status()["quality"] == {"junk": 8, "missed": 0, "rescued": 0}
+    for file in files[:6]:
+        alice.move(file, "")
+    alice.sync()
+    assert "users rescued 6 of the 8 messages in Junk" in alice.site.status()["problems"][0]
+    assert "raise actions.spam" in alice.site.attempt("doctor").stdout
+    alice.site.configure(f'learner.maildirs = ["{alice.site.maildirs}"]\nmilter.metrics = "{port}"')
+    with alice.site.serve(), alice.site.watch():
+        wait_until(lambda: "hamwise_learner_doing_badly 1.0" in fetch(port, "/metrics")[1])
+        assert "hamwise_suspect_users 0.0" in fetch(port, "/metrics")[1]
+
+
+def test_a_site_whose_users_move_much_of_its_spam_by_hand_is_told_so():
+    assert not quality_problems(Quality(junk=1000, missed=100))
+    assert "had to move 400 of the 1000" in quality_problems(Quality(junk=1000, missed=400))[0]
+
+
+@pytest.mark.parametrize(
+    ("headers", "junked", "other"),
+    [
+        (
+            "List-Post: <mailto:talk@example.net>\n",
+            "Pest via Talk <talk@example.net>",
+            "Ann via Talk <talk@example.net>",
+        ),
+        ("List-Id: <talk.example.net>\n", "Pest via Talk <talk@example.net>", "Ann via Talk <talk@example.net>"),
+        ("", "MAILER-DAEMON@example.net", "MAILER-DAEMON@example.net"),
+    ],
+)
+def test_junking_one_post_or_bounce_does_not_condemn_all_from_its_shared_address(trained, headers, junked, other):
+    first, second = (made_up.mail(text, "Hi", junked, headers) for text in ("Buy now.", "Buy again."))
+    trained.learn("spam", [first], "--user", "alice")
+    results = trained.classify([first, made_up.mail("My notes.", "Notes", other, headers), second], "--user", "alice")
+    assert [bool(it["reason"]) for it in results] == [True, False, junked != other]

@@ -13,7 +13,8 @@ from testbed.site import Site
 KINDS = "message/rfc822", "text/plain"  # report_safe 1 and 2
 BANNER = "CAUTION: This mail came from outside the organisation."
 PITCH = made_up.spam(2).partition(b"\n\n")[2].decode()
-PAGE = made_up.html(f"<html><body><p>{PITCH}</p></body></html>")
+PAGE = made_up.spam(2).partition(b"\n\n")[0].replace(b"text/plain", b"text/html")
+PAGE += f"\n\n<html><body><p>{PITCH}</p></body></html>".encode()
 
 
 def report_on(raw, kind="message/rfc822"):

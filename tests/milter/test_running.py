@@ -6,8 +6,6 @@ import shutil
 import signal
 import socket
 import sqlite3
-import urllib.error
-import urllib.request
 from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
@@ -24,21 +22,11 @@ from hamwise.policy.lists import Lists
 from hamwise.settings import CheckSettings, Settings
 from testbed import made_up
 from testbed.servers import PostgreSQL, free_port, wait_until
-from testbed.site import Site, header_of
+from testbed.site import Site, fetch, header_of
 
 pytestmark = pytest.mark.slow
 
 SPAM = made_up.spam(100)
-
-
-def fetch(port, path):
-    try:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-            f"http://127.0.0.1:{port}{path}"
-        ) as reply:
-            return reply.status, reply.read().decode()
-    except urllib.error.HTTPError as error:
-        return error.code, error.read().decode()
 
 
 def test_sigterm_lets_mail_in_flight_finish(trained):

@@ -7,6 +7,9 @@ from contextlib import closing
 
 import pytest
 
+from hamwise.storage.ledger import Selection
+from hamwise.storage.store import Store
+from hamwise.training.trainer import Trainer
 from testbed import made_up
 from testbed.site import Site
 
@@ -107,3 +110,29 @@ def test_forgetting_erases_the_mail_from_disk_and_the_ledger_is_private(trained)
     assert (trained.state / "ledger.db").stat().st_mode & 0o077 == 0
     trained.run("forget", "--sender", "zqxjv@example.net")
     assert not any(b"zqxjv" in path.read_bytes() for path in trained.state.glob("*.*"))
+
+
+def test_beside_a_long_reader_forgetting_says_what_remains_and_a_second_run_erases_it(trained):
+    trained.learn("ham", [made_up.mail("Text", "zqxjv secret")], "--user", "alice")
+    trainer = Trainer(Store(trained.store().settings, timeout=0.1))
+    with closing(sqlite3.connect(trained.state / "ledger.db", isolation_level=None)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT count(*) FROM lessons").fetchall()
+        trainer.forget(Selection(user_names=["alice"]))
+        assert "still in its files" in trainer.store.ledger.scrub()
+        reader.rollback()
+        assert trained.attempt("forget", "--user", "alice").stderr == ""
+        assert not any(b"zqxjv" in path.read_bytes() for path in trained.state.glob("ledger.db*"))
+
+
+def test_on_postgresql_forgetting_erases_the_tables_files_and_says_what_the_log_keeps(tmp_path, postgresql):
+    site = Site(tmp_path, postgresql.new_database())
+    site.learn("ham", [made_up.mail("Text", "zqxjv secret"), made_up.ham(1)])
+
+    def is_on_disk():
+        postgresql.execute(site.database, "CHECKPOINT")
+        return any(b"zqxjv" in path.read_bytes() for path in postgresql.folder.glob("data/base/*/*"))
+
+    assert is_on_disk()
+    assert "write-ahead log" in site.attempt("forget", "--sender", "someone@example.net").stderr
+    assert not is_on_disk()
