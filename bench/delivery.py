@@ -3,11 +3,13 @@
 sudo python -m bench.delivery CORPUS [errors] [sizes] [lists]
 """
 
+import re
 import statistics
 import sys
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from bench.common import Corpus, Load, heading, learn_entries, megabytes, row, scratch_site, seconds
 from testbed import made_up
@@ -19,27 +21,33 @@ from testbed.site import header_of
 def _rate(mta, mails, connections):
     start = time.perf_counter()
     with ThreadPoolExecutor(connections) as pool:
-        assert {reply.code for reply in pool.map(mta.send, mails)} == {250}
+        assert {reply.code for reply in pool.map(partial(mta.send, client="192.0.2.7"), mails)} == {250}
     wait_until(mta.queue_is_empty, 600)
     return len(mails) / (time.perf_counter() - start)
 
 
-def errors(corpus):
-    """After learning the first 5,000 messages, the next 2,000."""
-    listen = f"inet:{free_port()}@127.0.0.1"
+def errors(corpus, count=2000):
+    """After learning what comes before, the corpus's last messages or, of a large one, those from 5,000 on."""
+    listen, start = f"inet:{free_port()}@127.0.0.1", min(5000, len(corpus.entries) - count)
     with scratch_site() as site, Postfix(listen) as mta:
-        learn_entries(site, corpus.entries[:5000])
+        learn_entries(site, corpus.entries[:start])
         with site.serve(listen, workers=2):
-            mails = [b"X-Number: %d\n" % n + raw for n, raw in enumerate(corpus.mail(5000, 2000), 5000)]
-            rate = _rate(mta, mails, 8)
-        outcomes, numbers = Counter(), []
-        for message in (read(file.read_bytes()) for file in mta.delivered("alice")):
-            (stamp,) = (header_of(value.decode()) for name, value in message.fields if name == b"x-hamwise")
+            mails = (re.sub(rb"\AFrom .*\n", b"", raw) for raw in corpus.mail(start, count))
+            rate = _rate(mta, [b"X-Number: %d\n" % n + raw for n, raw in enumerate(mails, start)], 8)
+        outcomes, numbers, files = Counter(), [], mta.delivered("alice")
+        for file, classified in zip(files, site.json("classify", *files), strict=True):
+            message = read(file.read_bytes())
+            (header,) = (header_of(value.decode()) for name, value in message.fields if name == b"x-hamwise")
+            assert classified["verdict"] == header["verdict"], (classified, header)
             numbers.append(int(message.values[b"x-number"]))
-            outcomes[corpus.entries[numbers[-1]][0], stamp["verdict"]] += 1
-    assert sorted(numbers) == list(range(5000, 7000))
+            outcomes[corpus.entries[numbers[-1]][0], header["verdict"]] += 1
+    assert sorted(numbers) == list(range(start, start + count))
     heading(
-        f"2,000 messages through Postfix, {rate:.0f} a second, each with one verdict", "truth", "ham", "unsure", "spam"
+        f"{count:,} messages through Postfix, {rate:.0f} a second, each with one verdict, which classify repeats",
+        "truth",
+        "ham",
+        "unsure",
+        "spam",
     )
     for label in "ham", "spam":
         row(label, *(outcomes[label, verdict] for verdict in ("ham", "unsure", "spam")))
