@@ -11,8 +11,14 @@ from hamwise.classifier.features import extract_features
 from hamwise.classifier.model import Model
 from hamwise.classifier.probit import probability_of
 from hamwise.classifier.tokens import Tokens, tokenize
+from hamwise.message.envelope import CORRESPONDENT
 from hamwise.message.excerpt import take_excerpt
+from hamwise.message.origin import clean_host
 from hamwise.message.parse import Message
+from hamwise.policy.corrections import is_post
+from hamwise.policy.correspondents import is_correspondent
+from hamwise.policy.history import history_of
+from hamwise.policy.impersonation import Impersonation
 from hamwise.policy.lists import Lists, contact_points
 from hamwise.policy.reasons import Reason, Verdict
 from hamwise.policy.rules import GTUBE, Rules
@@ -53,6 +59,12 @@ class Result(msgspec.Struct):
         return ", ".join([it.text for it in self.reasons if it.effect == "passed over" and not it.verdict])
 
 
+def _add_findings(message: Message, findings: list[str]) -> None:
+    if findings:
+        merged = tuple(dict.fromkeys([*message.envelope.findings, *findings]))
+        message.envelope = msgspec.structs.replace(message.envelope, findings=merged)
+
+
 class Scanner:
     """Making one checks the settings."""
 
@@ -60,12 +72,18 @@ class Scanner:
         self._rules = Rules(settings.rules)
         self._policy = Policy(settings)
         self._users = Users(settings.users)
+        self._impersonation = Impersonation(settings.site)
 
     def scan(self, model: Model, lists: Lists, message: Message, recipients: Sequence[str] = ()) -> Result:
+        """Adds what the site knows of the sender to the message's findings, unless the milter has signed them."""
+        if message.envelope.authenticated and not message.verdict_header:
+            _add_findings(message, self._acquaintance(model, message, recipients))
         return self.conclude(model, lists, self.examine(model, lists, message), recipients)
 
     def examine(self, model: Model, lists: Lists, message: Message) -> Examined:
         """The first half of `scan`, which a replay runs ahead on other cores."""
+        if not message.verdict_header:
+            _add_findings(message, self._impersonation.findings(message))
         excerpt = take_excerpt(message)
         features = extract_features(excerpt)
         kinds = lists.contact_kinds
@@ -84,10 +102,25 @@ class Scanner:
         category = "" if verdict == "ham" else category
         return Result(verdict, action, score, category, reasons, self._policy.thresholds.sampling_weight(model.summary))
 
+    def _acquaintance(self, model: Model, message: Message, recipients: Sequence[str]) -> list[str]:
+        """The findings about a proved sender."""
+        found = [] if message.envelope.proof() else [f"proved {clean_host(message.sender.rpartition('@')[2])}"]
+        if is_post(message.values):  # its From may be the list's, which all posters share
+            return found
+        if senders := model.indexes["senders"]:  # where nobody is known, being new says nothing
+            found.append(history_of(senders, message.sender))
+        if index := model.indexes["correspondents"]:
+            names = [name for person in self._names(model, recipients) for name in person]
+            found += [CORRESPONDENT] * is_correspondent(index, model.summary.secret, names, message)
+        return found
+
     def _people(self, model: Model, lists: Lists, recipients: Sequence[str]) -> list[tuple[str, ...]]:
         """The names of each person whom the message reaches. It is one nameless person if nobody's own word matters."""
         if not model.indexes["corrections"] and lists.kinds.keys() <= {GLOBAL}:
             return [()]
+        return self._names(model, recipients)
+
+    def _names(self, model: Model, recipients: Sequence[str]) -> list[tuple[str, ...]]:
         roster = model.summary.roster
         users = sorted({user for recipient in recipients for user in self._users.behind(recipient, roster)})
         return [names_of(user, roster) for user in users] if 0 < len(users) <= MAX_USERS else [()]

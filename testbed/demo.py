@@ -4,14 +4,14 @@ import tempfile
 import time
 
 from testbed import made_up
-from testbed.harness import Harness
+from testbed.harness import CLIENT, Harness
 from testbed.lessons import read
 from testbed.servers import wait_until
 from testbed.site import Site, header_of
 from testbed.zones import ZoneServer, sender_records, signed
 
-SUPPLIER = "supplier.example"
-RECORDS = sender_records(SUPPLIER, "192.0.2.0/24")  # served on loopback
+SUPPLIER, SHOP = "supplier.example", "shop.example"
+RECORDS = sender_records(SUPPLIER, "192.0.2.0/24") + sender_records(SHOP, "192.0.2.0/24")  # served on loopback
 
 
 def show(file):
@@ -66,6 +66,18 @@ def main(folder, dns):
             print("\n7. The same words under the same name come from a forger.")
             mta.client = "203.0.113.66"
             show(mta.send(invoice, sender=f"accounts@{SUPPLIER}"))
+            reason(milter)
+
+            print("\n8. A shop's offer reads like spam.")
+            mta.client, seller = CLIENT, f"sales@{SHOP}"
+            offer = read(made_up.spam(0)).content.text
+            show(mta.send(signed(made_up.mail(offer, "Claim your free gift card", seller), SHOP), sender=seller))
+
+            print("\n9. Alice writes to the shop, and the same words in its reply are let through.")
+            mta.submit(made_up.mail("Is there a gift card for me?", "My gift card", "alice@example.org"), seller)
+            wait_until(lambda: site.store().models.summary().last_correspondent, 30)
+            time.sleep(1)
+            show(mta.send(signed(made_up.mail(offer, "Re: My gift card", seller), SHOP), sender=seller))
             reason(milter)
 
 

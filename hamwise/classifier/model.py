@@ -19,6 +19,7 @@ LABELS: tuple[Label, Label] = ("spam", "ham")
 # Raise it with any change to the tokens or to training. Stored models are then rebuilt from their ledgers.
 MODEL_VERSION = 2
 READABLE_VERSIONS = range(1, MODEL_VERSION + 1)  # these score well enough until that rebuild has finished
+INDEXES = "corrections", "campaigns", "discounted", "senders", "correspondents"
 PRUNED_SHARE = 0.9  # of the limit on tokens, so that pruning is rare
 PAGE_ROWS = 1 << 15
 MAX_TRACKED_LESSONS = 300  # past that many, saving everything is as quick as saving what changed
@@ -42,6 +43,7 @@ class Summary(msgspec.Struct):
     secret: str = ""  # the ledger's
     edits: int = 0  # the ledger's count of changes to its past, when the model was last built afresh
     position: int = 0  # the last lesson taken in
+    last_correspondent: int = 0  # likewise, the number of a row
     spam: float = 0  # the weight of all lessons of that label
     ham: float = 0
     tokens: int = 0
@@ -61,7 +63,7 @@ class Model:
     def __init__(self, summary: Summary) -> None:
         self.summary = summary
         self.tables = {"tokens": posterior.empty_table(), "words": categories.empty_table(len(summary.category_names))}
-        self.indexes = {"corrections": HashIndex(), "campaigns": HashIndex(), "discounted": HashIndex()}
+        self.indexes = {name: HashIndex() for name in INDEXES}
         self.generation = ""  # with the revision, which stored model this one equals
         self.revision = 0
         self._changed: dict[str, list[NDArray[np.intp]]] | None = None  # None: everything

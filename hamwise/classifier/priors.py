@@ -6,7 +6,16 @@ forwarders and lists cause those. What must be tagged from the first day is the 
 
 from collections.abc import Iterable
 
-from hamwise.message.envelope import OWN_DOMAIN_FORGED
+from hamwise.message.envelope import (
+    CORRESPONDENT,
+    KEPT_SENDER,
+    LONG_KNOWN_SENDER,
+    LOOK_ALIKE_DOMAIN,
+    NEW_SENDER,
+    OWN_DOMAIN_FORGED,
+    PROTECTED_NAME,
+    REPORTED_SENDER,
+)
 
 PRIORS: dict[str, float] = {
     "spf=fail": 0.15,
@@ -22,6 +31,13 @@ PRIORS: dict[str, float] = {
     "dmarc=fail reject": 0.3,
     "dmarc=permerror": 0.3,
     OWN_DOMAIN_FORGED: 0.2,
+    PROTECTED_NAME: 0.2,
+    LOOK_ALIKE_DOMAIN: 0.2,
+    CORRESPONDENT: -0.3,
+    NEW_SENDER: 0.03,
+    KEPT_SENDER: -0.15,
+    LONG_KNOWN_SENDER: -0.3,
+    REPORTED_SENDER: 0.3,
     # For each list, whose label follows.
     "listed client": 0.5,
     "listed domain": 0.7,

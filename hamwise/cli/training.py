@@ -64,6 +64,7 @@ def forget(arguments: Namespace) -> None:
         named = read_each(mail, context, lambda _, it: (it.identity(), unwrap(it, context).identity()), Skips())
         selection.identities = [identity for _, both in named for identity in both]
         selection.identities += store.ledger.identities_starting(ids)
-    print(f"{trainer.forget(selection)} forgotten")
+    correspondents = trainer.forget_correspondents(selection)
+    print(f"{trainer.forget(selection)} forgotten" + f", and {correspondents} correspondents" * bool(correspondents))
     if remains := store.ledger.scrub():
         log(remains)

@@ -19,6 +19,7 @@ from hamwise.training.quality import recent_quality
 TICK_SECONDS = 0.5
 BATCH_SECONDS = 0.5  # of syncing, before what it found is committed and new events are heard
 UNWATCHED_RESCAN_SECONDS = 30
+JOURNAL_SECONDS = 2  # so that a busy site's outgoing mail shares one save of the model
 EXPIRY_SECONDS = 3600
 EXPIRY_LESSONS = 500
 LOCK_SECONDS = 5  # then we say so, hear signals, and try again
@@ -32,7 +33,7 @@ class Daemon:
         self._events = Events()
         self._changed: dict[str, float] = {}  # Maildirs with events, and when we heard
         self._routine: dict[str, float] = {}  # those that wait for a rescan
-        self._next = dict.fromkeys(("discovery", "rescan", "expiry", "heartbeat", "rebuild"), 0.0)
+        self._next = dict.fromkeys(("discovery", "rescan", "expiry", "heartbeat", "rebuild", "journals"), 0.0)
         self._lessons_at_expiry = 0
         self._rebuilding: tuple[subprocess.Popen[bytes], float] | None = None
 
@@ -82,6 +83,8 @@ class Daemon:
             self._routine |= dict.fromkeys(learner.maildirs, start)
         self._sync_some()
         learner.take_reports(time.time())
+        if self._is_time("journals", JOURNAL_SECONDS):
+            learner.take_journals(time.time())
         if not self._routine:
             self._keep_up()
 

@@ -19,6 +19,7 @@ from hamwise.mailboxes.mailbox import (
     Folder,
     Stat,
 )
+from hamwise.message.envelope import CORRESPONDENT
 from hamwise.message.parse import Message
 from hamwise.storage.bookkeeping import Location
 from hamwise.storage.lesson import Lesson
@@ -65,6 +66,7 @@ def facts_of_message(message: Message, folder: Folder) -> Fact:
             Fact.SIGNED: header,
             Fact.TAGGED: is_tagged,
             Fact.FLAGGED: is_flagged,
+            Fact.CORRESPONDENT: header and header.verdict == "ham" and CORRESPONDENT in header.envelope.findings,
         }
     )
 

@@ -9,20 +9,23 @@ from contextlib import suppress
 from hamwise.errors import HamwiseError, describe
 from hamwise.learner.reported import add_report
 from hamwise.learner.sync import MailboxSync, SyncResult
+from hamwise.learner.traps import trap_lessons
 from hamwise.log import log
 from hamwise.mailboxes.discovery import find_maildirs
 from hamwise.mailboxes.imap import ImapMailbox, users_of
 from hamwise.mailboxes.mailbox import Mailbox
 from hamwise.mailboxes.maildir import Maildir
-from hamwise.storage.bookkeeping import key_of
+from hamwise.storage.bookkeeping import DAY, key_of
+from hamwise.storage.correspondents import Sent
 from hamwise.storage.database import StorageError
 from hamwise.storage.heartbeats import Heartbeat
+from hamwise.storage.journal import Journal, Trapped
 from hamwise.storage.spool import waiting_reports
 from hamwise.storage.store import Store
-from hamwise.training.retention import expired, witnessed_time
+from hamwise.training.retention import WITNESS_DAYS, expired, witnessed_time
 from hamwise.training.trainer import LESSONS_A_COMMIT, Trainer
 from hamwise.training.votes import withdraw
-from hamwise.users import Users, user_name
+from hamwise.users import Roster, Users, user_name
 
 FOLDERS_A_COMMIT = 500
 STORE_RETRY_SECONDS = 2
@@ -34,7 +37,9 @@ class Learner:
 
     def __init__(self, store: Store, is_dry_run: bool = False) -> None:
         settings = store.settings.learner
-        if not (settings.maildirs or settings.imap or settings.report_spam or settings.report_ham):
+        self._sent, self._trapped = Journal(store.spool, Sent), Journal(store.spool, Trapped)
+        has_addresses = settings.report_spam or settings.report_ham or store.settings.site.traps
+        if not (settings.maildirs or settings.imap or has_addresses or self._sent.is_waiting()):
             raise HamwiseError("there is nothing to watch; give --maildir, or set maildirs or imap under [learner]")
         self.store, self.trainer, self._is_dry_run = store, Trainer(store), is_dry_run
         self._users = Users(store.settings.users)
@@ -99,11 +104,12 @@ class Learner:
         self.unreadable += result.unreadable
         if self._is_dry_run:
             self.tally.update(result.tally)
-        if self._is_dry_run or not (result.lessons or result.notes):
+        if self._is_dry_run or not (result.lessons or result.sent or result.notes):
             return
         with self.writing, self.trainer.writing():
             outcomes = self.trainer.record(result.lessons)
-            if result.lessons:
+            self.store.correspondents.add(result.sent, now)
+            if result.lessons or result.sent:
                 self.trainer.catch_up()
             self.store.bookkeeping.note(result.notes, now)
         self.heartbeat.lessons += (learned := outcomes.total() - outcomes["unchanged"])
@@ -116,15 +122,27 @@ class Learner:
     def take_reports(self, now: float) -> None:
         for path in waiting_reports(self.store.spool):
             result = SyncResult()
-            add_report(path, self.store.parse_context(), self._reporter, now, result)
+            add_report(path, self.store.parse_context(), lambda it: self._user_of(it, self.store.roster()), now, result)
             self.commit(result, now)
             if not self._is_dry_run:
                 path.unlink(missing_ok=True)
 
-    def _reporter(self, login: str) -> str:
+    def take_journals(self, now: float) -> None:
+        """A dry run leaves them. Notes that an earlier run took and didn't finish come first, hence two rounds."""
+        for _ in range(0 if self._is_dry_run else 2):
+            if self._sent.is_waiting():
+                with self._sent.taking() as mail:
+                    roster = self.store.roster()
+                    users = {login: self._user_of(login, roster) for login in {it.user for it in mail}}
+                    self.commit(SyncResult(sent=[Sent(users[it.user], it.time, it.addressees) for it in mail]), now)
+            if self._trapped.is_waiting():
+                with self._trapped.taking() as trapped:
+                    self.commit(SyncResult(trap_lessons(self.store, trapped, now)), now)
+
+    def _user_of(self, login: str, roster: Roster) -> str:
         """A login that could mean several mailboxes stays as it is."""
         with suppress(HamwiseError):
-            return self._users.named(login, self.store.roster())
+            return self._users.named(login, roster)
         return user_name(login)
 
     def expire(self, now: float) -> None:
@@ -134,6 +152,10 @@ class Learner:
             if doomed := expired(lessons, limits, now):
                 withdraw(self.store.ledger, doomed)
                 log(f"{len(doomed)} lessons expired")
+            # Mail that was written on several days also shows that the clock hasn't merely jumped.
+            days = sorted(self.store.correspondents.days())[-WITNESS_DAYS:] or [0]
+            witnessed = max(witnessed_time(lessons, now), min(now, days[0] * DAY))
+            self.store.correspondents.expire(witnessed, limits.keep_days)
             present = [*self.maildirs, *(account.name for account in self.accounts)]
             self.store.bookkeeping.expire(witnessed_time(lessons, now), limits.keep_days, map(key_of, present))
 
@@ -144,7 +166,8 @@ class Learner:
             self.sync(mailbox, result, now, is_thorough=True)
             if isinstance(mailbox, ImapMailbox):
                 mailbox.close()
-            if len(result.lessons) >= LESSONS_A_COMMIT or len(result.notes.listed) >= FOLDERS_A_COMMIT:
+            found = len(result.lessons) + len(result.sent)
+            if found >= LESSONS_A_COMMIT or len(result.notes.listed) >= FOLDERS_A_COMMIT:
                 self.commit(result, now)
                 result = SyncResult()
         self.commit(result, now)
@@ -154,6 +177,7 @@ class Learner:
         self.discover()
         self.catch_up([*self.maildirs.values(), *self.accounts], now)
         self.take_reports(now)
+        self.take_journals(now)
         if not self._is_dry_run:
             self.expire(now)
             self.trainer.catch_up()

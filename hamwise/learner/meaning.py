@@ -30,6 +30,7 @@ class Fact(Flag):
     SIGNED = auto()  # X-Hamwise verifies
     TAGGED = auto()  # as spam, by us
     FLAGGED = auto()  # as spam, by anyone
+    CORRESPONDENT = auto()  # we passed it as proved mail from someone whom a recipient wrote to
     # What is new about it
     MARKED_JUNK = auto()
     MARKED_NOT_JUNK = auto()
@@ -135,6 +136,8 @@ TABLE = (
         all_of=F.ANSWERED),
     Row("flagged, and not filed", UNFILED,
         any_of=F.TAGGED | F.FLAGGED),
+    Row("from a correspondent", ("ham", "correspondent"),
+        all_of=F.CORRESPONDENT),
     Row("kept", ("ham", "kept"),  # some clients mark all that they think good
         any_of=F.GRACE_ELAPSED | F.MARKED_NOT_JUNK),
     Row("read", WAITING,

@@ -1,6 +1,7 @@
 """One sync of one mailbox: from what has changed in its folders to lessons. It reads storage and writes nothing."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,6 +9,7 @@ from hamwise.learner.changes import Change, FolderChanges
 from hamwise.learner.facts import ChangedMail, Circumstances, facts_of_message, junk_was_used
 from hamwise.learner.meaning import COPIED, FILED, NOTHING_NEW, UNFILED, UNREAD, WAITING, Fact, Meaning, meaning
 from hamwise.learner.sampling import Sample
+from hamwise.learner.sent import read_sent
 from hamwise.learner.snapshot import Snapshot, mail_of
 from hamwise.learner.whereabouts import Whereabouts
 from hamwise.log import log
@@ -25,6 +27,7 @@ from hamwise.mailboxes.mailbox import (
 from hamwise.message.context import ParseContext
 from hamwise.message.parse import NotMail, read_saved
 from hamwise.storage.bookkeeping import DAY, FORGOTTEN, FolderMark, Location, Notes, key_of
+from hamwise.storage.correspondents import Sent
 from hamwise.storage.lesson import Lesson
 from hamwise.storage.store import Store
 from hamwise.training.lessons import lesson_from, skip_of, unwrap
@@ -39,12 +42,14 @@ BEYOND_SAMPLE = "beyond this user's sample"
 @dataclass
 class SyncResult:
     lessons: list[Lesson] = field(default_factory=list)
+    sent: list[Sent] = field(default_factory=list)
     notes: Notes = field(default_factory=Notes)
     tally: Counter[tuple[str, str, str]] = field(default_factory=Counter)  # user, folder, outcome
     unreadable: int = 0
 
     def add(self, other: "SyncResult") -> None:
         self.lessons += other.lessons
+        self.sent += other.sent
         self.notes.add(other.notes)
         self.tally.update(other.tally)
         self.unreadable += other.unreadable
@@ -57,7 +62,7 @@ def _score_of(mail: ChangedMail) -> float:
 class MailboxSync:
     def __init__(self, store: Store, mailbox: Mailbox, users: int, now: float) -> None:
         """`users` is how many share the model."""
-        self._store, self._mailbox, self._now = store, mailbox, now
+        self._store, self._mailbox, self._users, self._now = store, mailbox, users, now
         self._grace = store.settings.learner.grace_days * DAY
         self._key = key_of(mailbox.name)
         self._marks = store.bookkeeping.marks(self._key)  # of the folders that we have yet to meet
@@ -79,6 +84,8 @@ class MailboxSync:
                 self._count(folder, "never learned from", 0)
             else:
                 self._compare(folder, is_thorough)
+            if folder.is_sent:
+                self._read_sent(folder)
         self._add_moved_copies()
         self._take(self._decide(self._read_changes()))
         notes = self._result.notes
@@ -110,6 +117,16 @@ class MailboxSync:
             return
         due = mark.due if mark.due and not is_due else self._now + min(self._grace, GRACE_CHECK_SECONDS)
         self._changed[changes] = FolderMark(version, due, int(self._now))
+
+    def _read_sent(self, folder: Folder) -> None:
+        key = key_of(folder.place, "sent")
+        mark = self._marks.pop(key, None)
+        if not (mark and folder.version and mark.version == folder.version):
+            listed = self._store.bookkeeping.snapshot(self._key, key) or b""
+            with suppress(Vanished):
+                sent, listed = read_sent(self._mailbox, folder, listed, self._context.secret.decode(), self._users)
+                self._result.sent += sent
+                self._result.notes.listed.append((self._key, key, FolderMark(folder.version, 0, 0), listed))
 
     def _add_moved_copies(self) -> None:
         if any(changes.next.copies for changes in self._changed):

@@ -49,15 +49,21 @@ BINS = (
     "Tupio, Takataka, Udoti, መጣያ"
 )
 
-OUTGOING = (
-    "Sent, Sent Items, Sent Mail, Sent Messages, Draft, Drafts, Outbox, Templates, Notes, "
-    "寄件备份, 发件箱, 已发邮件, 下书き, 보낸 편지함, 임시 보관함, Отправленные, Черновики, Надіслані, Чернетки, "
-    "Gesendet, Gesendete Elemente, Gesendete Objekte, Entwürfe, Envoyés, Messages envoyés, Éléments envoyés, "
-    "Brouillons, Enviados, Elementos enviados, Borradores, Posta inviata, Bozze, Itens Enviados, Rascunhos, "
-    "Verzonden, Verzonden items, Concepten, Skickat, Utkast, Sendt, Sendt post, Sendte elementer, Kladder, Lähetetyt, "
-    "Luonnokset, Wysłane, Elementy wysłane, Kopie robocze, Odeslaná pošta, Koncepty, Elküldött elemek, Piszkozatok, "
-    "Gönderilmiş Öğeler, Taslaklar, Απεσταλμένα, Πρόχειρα"
+SENT = (
+    "Sent, Sent Items, Sent Mail, Sent Messages, 寄件备份, 已发邮件, 보낸 편지함, Отправленные, Надіслані, Gesendet, "
+    "Gesendete Elemente, Gesendete Objekte, Envoyés, Messages envoyés, Éléments envoyés, Enviados, "
+    "Elementos enviados, Posta inviata, Itens Enviados, Verzonden, Verzonden items, Skickat, Sendt, Sendt post, "
+    "Sendte elementer, Lähetetyt, Wysłane, Elementy wysłane, Odeslaná pošta, Elküldött elemek, Gönderilmiş Öğeler, "
+    "Απεσταλμένα, 已发送, 已发送邮件, 已传送, 送信済み, 送信済みアイテム, 送信済みメール"
 )
+
+UNSENT = (
+    "Draft, Drafts, Outbox, Templates, Notes, 发件箱, 下书き, 임시 보관함, Черновики, Чернетки, Entwürfe, "
+    "Brouillons, Borradores, Bozze, Rascunhos, Concepten, Utkast, Kladder, Luonnokset, Kopie robocze, Koncepty, "
+    "Piszkozatok, Taslaklar, Πρόχειρα"
+)
+
+OUTGOING = f"{SENT}, {UNSENT}"
 
 # The server fills these: views of other folders, and what it keeps of expunged mail.
 SERVER_MADE = "All, All Mail, All Messages, Virtual, Quarantine, Recoverable Items, Dumpster"

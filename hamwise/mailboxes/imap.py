@@ -4,7 +4,7 @@ import imaplib
 import os
 import socket
 import ssl
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -12,8 +12,8 @@ from typing import Any
 from imapclient import IMAPClient
 
 from hamwise.errors import HamwiseError
-from hamwise.mailboxes.mailbox import ANSWERED, DELETED, KEYWORDS, SEEN, Folder, Item, Stat, Vanished
-from hamwise.mailboxes.roles import role_of
+from hamwise.mailboxes.mailbox import ANSWERED, DELETED, KEYWORDS, MAX_HEADER_BYTES, SEEN, Folder, Item, Stat, Vanished
+from hamwise.mailboxes.roles import is_sent, role_of
 from hamwise.message.parse import MAX_MESSAGE_BYTES, NotMail
 from hamwise.settings import ImapAccount, LearnerSettings, read_text
 
@@ -119,7 +119,8 @@ class ImapMailbox:
             marks = [uses.get(separator.join(path[: depth + 1]), set()) for depth in range(len(path))]
             role, category = role_of(path, self._settings, marks)
             status = {}
-            if role != "ignored":
+            sent = role == "ignored" and is_sent(path, self._settings, uses[name])
+            if role != "ignored" or sent:
                 try:
                     status = client.folder_status(name, wanted)
                 except client.AbortError:
@@ -128,10 +129,10 @@ class ImapMailbox:
                     continue  # deleted just now
             if role == "junk" and not category and (self._junk is None or b"\\junk" in uses[name]):
                 self._junk = name, (status[b"UIDNEXT"], status[b"MESSAGES"])
-            # Without a modification sequence, a change of flags leaves no sign.
-            version = str(sorted(status.items())) if status.get(b"HIGHESTMODSEQ") else ""
+            # Without a modification sequence, a change of flags leaves no sign. In Sent, none matters.
+            version = str(sorted(status.items())) if status.get(b"HIGHESTMODSEQ") or sent else ""
             epoch, next_uid = str(status.get(b"UIDVALIDITY")), status.get(b"UIDNEXT", 0)
-            found.append(Folder("/".join(path), name, role, category, version, epoch, next_rank=next_uid))
+            found.append(Folder("/".join(path), name, role, category, version, epoch, next_rank=next_uid, is_sent=sent))
         return found
 
     def _examine(self, folder: Folder) -> None:
@@ -186,6 +187,20 @@ class ImapMailbox:
         if len(raw) > MAX_MESSAGE_BYTES:
             raise NotMail(f"it is larger than {MAX_MESSAGE_BYTES >> 20} MB")
         return raw
+
+    def headers(self, folder: Folder, items: Sequence[Item]) -> Iterator[tuple[Item, bytes]]:
+        for start in range(0, len(items), UIDS_AT_ONCE):
+            self._examine(folder)
+            by_uid = {item.rank: item for item in items[start : start + UIDS_AT_ONCE]}
+            try:
+                fetched = self._client.fetch(list(by_uid), [f"BODY.PEEK[HEADER]<0.{MAX_HEADER_BYTES}>"])
+            except self._client.AbortError:
+                raise
+            except self._client.Error:
+                raise Vanished from None
+            for uid, item in by_uid.items():
+                if raw := fetched.get(uid, {}).get(b"BODY[HEADER]<0>"):
+                    yield item, raw
 
     def idle(self) -> bool:
         """Wait in Junk, which nearly every correction touches, for a change or the next poll. False if we can't."""

@@ -1,9 +1,11 @@
 """What the learner needs of a user's mailbox, wherever it is kept. No source ever changes one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from hamwise.mailboxes.roles import Role
+
+MAX_HEADER_BYTES = 32 << 10
 
 # Flags, as bits, which snapshots store.
 SEEN, ANSWERED, JUNK, NOT_JUNK = 1, 2, 4, 8
@@ -31,6 +33,7 @@ class Folder(NamedTuple):
     instance: str = ""  # Maildir: differs if the folder was replaced by another of the same name
     changed: int = 0  # Maildir: when a file last came, went or was renamed
     next_rank: int = 0  # IMAP: UIDNEXT
+    is_sent: bool = False  # its role is "ignored", but it shows whom the user writes to
 
     def is_inbox(self) -> bool:
         return self.name.upper() == "INBOX"
@@ -69,3 +72,6 @@ class Mailbox(Protocol):
 
     def read(self, folder: Folder, item: Item) -> bytes:
         """Raises NotMail or Vanished."""
+
+    def headers(self, folder: Folder, items: Sequence[Item]) -> Iterator[tuple[Item, bytes]]:
+        """At least the header of each, or nothing for one that is no mail. Leaves out those that have vanished."""

@@ -12,8 +12,19 @@ from imapclient import imap_utf7
 
 from hamwise.mailboxes.birth import birth_time
 from hamwise.mailboxes.files import read_file
-from hamwise.mailboxes.mailbox import ANSWERED, DELETED, KEYWORDS, RECENT, SEEN, Folder, Item, Stat, Vanished
-from hamwise.mailboxes.roles import role_of
+from hamwise.mailboxes.mailbox import (
+    ANSWERED,
+    DELETED,
+    KEYWORDS,
+    MAX_HEADER_BYTES,
+    RECENT,
+    SEEN,
+    Folder,
+    Item,
+    Stat,
+    Vanished,
+)
+from hamwise.mailboxes.roles import is_sent, role_of
 from hamwise.message.parse import NotMail
 from hamwise.settings import LearnerSettings
 
@@ -78,14 +89,17 @@ class Maildir:
             except (Vanished, FileNotFoundError):
                 continue
             role, category = role_of(path, self._settings)
-            if role != "ignored":
+            sent = role == "ignored" and is_sent(path, self._settings)
+            if role != "ignored" or sent:
                 here = os.path.join(self.name, place)
                 self.directories += [here, *(os.path.join(here, name) for name in MAIL_DIRECTORIES if name in inner)]
             if times:
                 is_settled = max(times) < time.time_ns() - SETTLING_SECONDS * 10**9
                 version = str(times) if is_settled else ""
                 name = "/".join(path) or "INBOX"
-                found.append(Folder(name, place, role, category, version, instance=instance, changed=max(times)))
+                found.append(
+                    Folder(name, place, role, category, version, instance=instance, changed=max(times), is_sent=sent)
+                )
             for name in sorted(inner.keys() - {*MAIL_DIRECTORIES, "tmp"}) if place.count("/") < MAX_DEPTH else ():
                 steps = name[1:].split(".") if name[0] == "." else [] if name.lower() == "maildir" else [name]
                 waiting.append((os.path.join(place, name), [*path, *map(_folder_name, steps)]))
@@ -129,12 +143,24 @@ class Maildir:
                     found[item] = Stat(status.st_mtime, status.st_size, born, status.st_ctime_ns)
         return found
 
-    def read(self, folder: Folder, item: Item) -> bytes:
+    def read(self, folder: Folder, item: Item, span: tuple[int, int] | None = None) -> bytes:
         directory, _, name = item.place.partition("/")
         with self._directory(f"{folder.place}/{directory}") as descriptor:
             try:
-                return read_file(name, folder=descriptor)
+                return read_file(name, span, descriptor)
             except FileNotFoundError:
                 raise Vanished from None
             except OSError as error:
                 raise NotMail("it is a link" if error.errno == errno.ELOOP else str(error.strerror).lower()) from None
+
+    def headers(self, folder: Folder, items: Sequence[Item]) -> Iterator[tuple[Item, bytes]]:
+        for item in items:
+            with suppress(Vanished):
+                yield item, self._start_of(folder, item)
+
+    def _start_of(self, folder: Folder, item: Item) -> bytes:
+        for span in (0, MAX_HEADER_BYTES), None:  # a compressed file opens only as a whole
+            with suppress(NotMail):
+                if raw := self.read(folder, item, span):
+                    return raw[:MAX_HEADER_BYTES]
+        return b""

@@ -25,6 +25,7 @@ _JUNK = _names(folder_names.JUNK)
 _IGNORED = _names(folder_names.BINS, folder_names.OUTGOING, folder_names.SERVER_MADE)
 # Old Spam may hold spam or mail about it, and 垃圾箱 is the spam folder in some clients and the bin in others.
 _DOUBTFUL = re.compile("(?<![a-z])(?:junk|spam|trash)(?![a-z])|expunge|垃圾|删除|削除|已发送|已传送|送信済|草稿")
+_SENT = _names(folder_names.SENT)
 _NOT_JUNK = _names(folder_names.NOT_JUNK)
 _ROOTS = _names("INBOX, Gmail, Google Mail")
 _IGNORED_USES = frozenset(rb"\trash \sent \drafts \all \flagged \important".split())
@@ -49,3 +50,12 @@ def role_of(path: Sequence[str], settings: LearnerSettings, uses: Sequence[Colle
         if name in _IGNORED or name in _JUNK or (name not in _NOT_JUNK and _DOUBTFUL.search(normalise(path[depth]))):
             return "ignored", ""
     return "kept", ""
+
+
+def is_sent(path: Sequence[str], settings: LearnerSettings, uses: Collection[bytes] = ()) -> bool:
+    """Whether it is the user's own Sent folder, and the admin hasn't ruled it out. `uses` has its lower-case marks."""
+    names = [_spelling(name) for name in path]
+    names = names[1:] if names and names[0] in _ROOTS else names
+    ruled_out = {_spelling(name) for name in settings.ignored_folders}
+    is_named = len(names) == 1 and names[0] in _SENT
+    return (is_named or b"\\sent" in uses) and ruled_out.isdisjoint([*names, "".join(names), _spelling("".join(path))])

@@ -14,6 +14,11 @@ MAX_RESULTS_FIELDS = 20
 # Findings, besides "METHOD=RESULT", "dmarc=fail POLICY", "proved DOMAIN" and "listed KIND LABEL".
 OWN_DOMAIN_FORGED = "own domain unproved"
 VOUCHED = "vouched for by a relay"
+# From what the site knows.
+CORRESPONDENT = "correspondent"
+NEW_SENDER, KEPT_SENDER = "sender new", "sender kept"
+LONG_KNOWN_SENDER, REPORTED_SENDER = "sender long known", "sender reported"
+PROTECTED_NAME, LOOK_ALIKE_DOMAIN = "protected name", "look-alike domain"
 
 
 class Envelope(msgspec.Struct, array_like=True, frozen=True):
@@ -37,10 +42,17 @@ class Envelope(msgspec.Struct, array_like=True, frozen=True):
             return []
         return [place for place in (registered_domain(self.host), self.network()) if place]
 
+    def routes(self) -> list[str]:
+        """The envelope's domain, with each of those places."""
+        return [f"{registered_domain(self.domain)} via {place}" for place in self.places()]
+
+    def proof(self) -> list[str]:
+        """The finding that names the proved domain, if there is one."""
+        return [it for it in self.findings if it.startswith("proved ")] if self.authenticated else []
+
     def sources(self) -> list[str]:
         """What mail from the same source shares, and a forger of From can't simply copy."""
-        found = ["authenticated"] if self.authenticated else []
-        return found + [f"{registered_domain(self.domain)} via {place}" for place in self.places()]
+        return self.proof() + self.routes()
 
 
 def domain_of(address: bytes) -> str:

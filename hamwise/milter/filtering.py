@@ -14,6 +14,7 @@ from hamwise.message.origin import Origin, clean_host, find_origin, role_of
 from hamwise.message.parse import Message, read_arriving, received_in
 from hamwise.message.verdict_header import HEADER, VerdictHeader, read_header, write_header
 from hamwise.milter.checking import Checking
+from hamwise.milter.handover import Handover
 from hamwise.milter.spam_fields import spam_fields
 from hamwise.milter.transaction import Answer, Transaction, evidence_in
 from hamwise.policy.lists import Lists
@@ -31,7 +32,7 @@ class Filter:
     def __init__(self, settings: Settings, spool: Path) -> None:
         self.settings = settings
         self.checking = Checking(settings)
-        self._spool = spool
+        self._spool, self._handover = spool, Handover(settings, spool)
         self._scanner = Scanner(settings)
         self._context = settings.parse_context()
         self._threshold = score_of(settings.actions.spam)
@@ -48,6 +49,8 @@ class Filter:
             return self._hand_over_report(transaction, model, label, fields, body)
         origin = find_origin(transaction.client, clean_host(transaction.host), received_in(fields), context)
         own = self._own_mail(transaction, origin)
+        if transaction.login or origin.kind == "own":
+            self._handover.note_outgoing(transaction, header, model.summary.secret)
         may_be_back = transaction.earlier_verdicts and role_of(transaction.client)[0] == "loopback"
         if may_be_back or not own or milter.score_authenticated:
             message = read_arriving(fields, body, context, origin, domain_of(transaction.sender))
@@ -102,7 +105,10 @@ class Filter:
         )
         answer = self._stripping(Answer(result.verdict, _note(result, message)), transaction, model)
         answer.results = "" if observe else results
-        answer.added.append((HEADER, write_header(header, self._context.secret, message.signed_content())))
+        signed = write_header(header, self._context.secret, message.signed_content())
+        answer.added.append((HEADER, signed))
+        if not is_own:
+            self._handover.note_incoming(transaction, message, result, signed)
         if not observe and result.verdict != "untrained":
             answer.removed = transaction.verdict_fields
             self._act(answer, result, message)

@@ -12,7 +12,7 @@ ACTIONS: tuple[Action, ...] = get_args(Action)
 class Reason(NamedTuple):
     """What one stage of the policy says of a message."""
 
-    stage: Literal["list", "rule", "correction", "check", "score"]
+    stage: Literal["list", "rule", "correction", "correspondent", "check", "score"]
     text: str
     verdict: Verdict | None = None  # None for what can't decide, such as a rule that only moves the score
     action: Action = "accept"

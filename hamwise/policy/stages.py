@@ -6,8 +6,10 @@ import msgspec
 
 from hamwise.classifier.model import Model
 from hamwise.message.entities import Entity
+from hamwise.message.envelope import CORRESPONDENT
 from hamwise.message.excerpt import Excerpt
 from hamwise.policy.corrections import corrected_label
+from hamwise.policy.impersonation import impersonation, is_namesake
 from hamwise.policy.lists import Lists
 from hamwise.policy.reasons import ACTIONS, VERDICTS, Reason, Verdict
 from hamwise.policy.relays import forgery, is_wanted, listing
@@ -43,7 +45,7 @@ class Policy:
         self._actions = settings.actions
         self.thresholds = Thresholds(settings)
         # The score comes after these, and always has a verdict.
-        self._stages: list[Stage] = [self._lists, _rules, _test_string, _corrections, self._checks]
+        self._stages: list[Stage] = [self._lists, _rules, _test_string, _corrections, _correspondent, self._checks]
 
     def decide(self, case: Case, recipients: Sequence[Names]) -> Decision:
         """Where the recipients' verdicts differ, the mildest holds."""
@@ -71,6 +73,11 @@ class Policy:
         reasons = [Reason("check", text, "spam", action) for text, action in found if text and action != "accept"]
         if reasons and is_wanted(case.model.indexes["corrections"], names, envelope):
             reasons = [Reason("check", f"{it.text}, but mail from this relay is wanted") for it in reasons]
+        if (text := impersonation(envelope)) and actions.impersonation != "accept":
+            if is_namesake(case.model.indexes["corrections"], names, case.evidence.excerpt.sender):
+                reasons.append(Reason("check", f"{text}, but mail from this address was rescued"))
+            else:
+                reasons.append(Reason("check", text, "spam", actions.impersonation))
         if (text := listing(envelope, "domain")) and actions.listed != "accept":
             if case.model.summary.is_trained() and case.score < 0:  # good mail may well speak of a bad link
                 reasons.append(Reason("check", f"{text}, but the score is low all the same"))
@@ -97,6 +104,11 @@ def _corrections(case: Case, names: Names) -> list[Reason]:
     label = corrected_label(case.model.indexes["corrections"], names, case.evidence.excerpt)
     action: Action = "tag" if label == "spam" else "accept"
     return [Reason("correction", "a recipient's correction", label, action)] if label else []
+
+
+def _correspondent(case: Case, _: Names) -> list[Reason]:
+    is_one = CORRESPONDENT in case.evidence.excerpt.envelope.findings
+    return [Reason("correspondent", "a recipient wrote to this proved sender", "ham")] if is_one else []
 
 
 def _settle(reasons: list[Reason]) -> Decision:

@@ -23,6 +23,8 @@ def _copy(source: Database, target: Database) -> None:
     with source.reading() as reading, target.writing() as writing:
         for table in _TABLES[target.group]:
             writing.execute(table.delete())
+            if not sql.inspect(reading).has_table(table.name):  # the source has yet to be upgraded
+                continue
             query = table.select().order_by(*table.primary_key).execution_options(yield_per=ROWS_AT_ONCE)
             for rows in reading.execute(query).partitions():
                 if table is schema.skips:  # numbered afresh, so that PostgreSQL's counter stays right

@@ -15,7 +15,7 @@ import sqlalchemy as sql
 from hamwise.classifier.model import Label
 from hamwise.storage.database import Database, StorageError, chunks
 from hamwise.storage.lesson import HINTS, UNWATCHED, Lesson
-from hamwise.storage.schema import excerpts, ledger_head, lessons, skips
+from hamwise.storage.schema import correspondents, excerpts, ledger_head, lessons, skips
 from hamwise.users import GLOBAL
 
 _BLOCKED = "another program is reading {}, so the excerpts are still in its files; end it, and run this again"
@@ -107,7 +107,7 @@ class Ledger:
         if self.database.path:
             is_blocked, *_ = self.database.pragma("wal_checkpoint(TRUNCATE)")
             return _BLOCKED.format(self.database.name) if is_blocked else ""
-        tables = ", ".join(table.name for table in (lessons, excerpts, skips))
+        tables = ", ".join(table.name for table in (lessons, excerpts, skips, correspondents))
         try:
             with self.database.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
                 connection.exec_driver_sql("SET lock_timeout = '5s'")

@@ -7,11 +7,13 @@ import msgspec
 from hamwise.classifier.model import Label
 from hamwise.users import GLOBAL
 
-Cause = Literal["command", "moved", "marked", "reported", "found", "filed", "answered", "kept"]
+Cause = Literal[
+    "command", "moved", "marked", "reported", "found", "filed", "answered", "kept", "trapped", "correspondent"
+]
 # Nobody meant these as a statement about the mail. They never overrule a correction, and they expire first.
-HINTS: tuple[Cause, ...] = ("found", "filed", "answered", "kept")
+HINTS: tuple[Cause, ...] = ("found", "filed", "answered", "kept", "trapped", "correspondent")
 
-UNWATCHED: tuple[Cause, ...] = ("command", "reported")  # these come from no mailbox
+UNWATCHED: tuple[Cause, ...] = ("command", "reported", "trapped")  # these come from no mailbox
 
 
 class Lesson(msgspec.Struct, kw_only=True):

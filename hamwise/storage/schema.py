@@ -98,6 +98,19 @@ folders = Table(
     _required("listing", LargeBinary),
 )
 
+# Keys, addresses and domains are keyed hashes: see policy/correspondents.py.
+correspondents = Table(
+    "correspondents",
+    LEDGER,
+    _key("key"),  # of the user, and the address or the thread
+    _key("address"),
+    _required("domain", BigInteger),
+    _required("user", Text),
+    _required("is_thread", Boolean),
+    _required("time", BigInteger),  # when the user last wrote
+    _required("number", BigInteger, index=True),  # in order of addition
+)
+
 MODEL = MetaData()
 
 model_head = Table(

@@ -5,6 +5,7 @@ from contextlib import suppress
 from hamwise.message.context import ParseContext
 from hamwise.settings import Settings
 from hamwise.storage.bookkeeping import Bookkeeping
+from hamwise.storage.correspondents import Correspondents
 from hamwise.storage.database import TIMEOUT, Database, StorageError, create_like_folder
 from hamwise.storage.ledger import Ledger
 from hamwise.storage.lists import StoredLists, lists_in
@@ -18,11 +19,12 @@ class Store:
     def __init__(self, settings: Settings, timeout: float = TIMEOUT) -> None:
         self.settings = settings
         self.folder = settings.state_folder()
-        self.spool = self.folder / "spool"  # the milter's, for reported mail
+        self.spool = self.folder / "spool"  # the milter's, for what it hands to the learner
         self.cache = self.folder / "cache"  # the milter's, for its copy of a model that a server holds
         private = Database("ledger", settings.database or self.folder / "ledger.db", timeout)
         public = Database("model", settings.database or self.folder / "model.db", timeout)
         self.ledger, self.bookkeeping = Ledger(private), Bookkeeping(private)
+        self.correspondents = Correspondents(private)
         self.models = Models(public)
         self._lists = Database("lists", settings.database or self.folder / "lists.db", timeout)
 

@@ -42,6 +42,8 @@ SIGNALS = {
     "ham correction": Signal(2.2, 0.03, 6, 0.95, vouches_for="filed"),
     "answered": Signal(1.5, 0.1, 6, 0.95),
     "found": Signal(-1.0, 0.2, 6, 0.95),
+    "correspondent": Signal(1.5, 0.2, 6, 0.95),
+    "trapped": Signal(-1.0, 0.2, 6, 0.95),
     "kept": Signal(-0.7, 1, 3, 0.99, is_neglect=True),
     "filed": Signal(1.8, 1, 2, 0.99, is_neglect=True),
 }

@@ -10,7 +10,9 @@ from hamwise.classifier.features import extract_features
 from hamwise.classifier.model import Doubt, Model
 from hamwise.classifier.tokens import Tokens, tokenize
 from hamwise.message.excerpt import Excerpt
-from hamwise.policy.corrections import correction_keys
+from hamwise.policy.corrections import correction_keys, is_post
+from hamwise.policy.history import note_lesson
+from hamwise.policy.impersonation import impersonation, namesake_key
 from hamwise.policy.relays import relay_keys
 from hamwise.storage.lesson import HINTS, UNWATCHED, Lesson
 from hamwise.training.credibility import Credibility
@@ -28,6 +30,7 @@ class Prepared(msgspec.Struct):
     tokens: Tokens
     corrections: list[int] = []
     category_words: NDArray[np.intp] | None = None
+    proved_sender: str = ""
 
 
 def prepare(lesson: Lesson, excerpt: Excerpt) -> Prepared:
@@ -35,7 +38,11 @@ def prepare(lesson: Lesson, excerpt: Excerpt) -> Prepared:
     corrections = correction_keys(lesson.user, lesson.label, excerpt) if lesson.is_correction() else []
     if lesson.label == "ham" or lesson.is_correction():
         corrections += relay_keys(lesson.user, lesson.label, excerpt)
-    return Prepared(tokenize(features), corrections, categories.word_slots(features) if lesson.category else None)
+    if lesson.cause not in HINTS and impersonation(excerpt.envelope):
+        corrections.append(namesake_key(lesson.user, excerpt.sender))
+    is_proved = excerpt.envelope.authenticated and not is_post(dict(excerpt.fields))
+    words = categories.word_slots(features) if lesson.category else None
+    return Prepared(tokenize(features), corrections, words, excerpt.sender if is_proved else "")
 
 
 class State(msgspec.Struct):
@@ -60,7 +67,8 @@ class Replay:
         summary.position = max(summary.position, lesson.id)
         if lesson.user != GLOBAL and not summary.roster.get(lesson.user):
             summary.roster[lesson.user] = lesson.cause not in UNWATCHED
-        model.indexes["corrections"].update(dict.fromkeys(prepared.corrections, lesson.id if is_spam else -lesson.id))
+        signed_id = lesson.id if is_spam else -lesson.id
+        model.indexes["corrections"].update(dict.fromkeys(prepared.corrections, signed_id))
         prediction = model.predict(prepared.tokens)
         score = model.calibrated(prediction)
         # A message trains the model once, but if its first report was discounted, later ones count in its place.
@@ -77,6 +85,8 @@ class Replay:
             discounted.update({key: lesson.id if weight < FULL_WEIGHT else -lesson.id})
         if is_statement and weight < 0.5:
             self._doubt(lesson)
+        if prepared.proved_sender and weight >= 0.5:
+            note_lesson(model.indexes["senders"], prepared.proved_sender, signed_id, lesson.time, not is_statement)
         if weight >= LEAST_WEIGHT:
             model.learn(prediction, is_spam, weight)
         if prepared.category_words is not None and (weight >= 0.5 or score > 0):

@@ -79,6 +79,11 @@ class Trainer:
             self.rebuild()
         return len(doomed)
 
+    def forget_correspondents(self, selection: Selection) -> int:
+        """The model keeps them until it is rebuilt, as `forget` does."""
+        with self.writing():
+            return self.store.correspondents.erase(selection, self._ledger.head().secret)
+
     def _stored_summary(self, head: Head) -> Summary | None:
         """None unless the stored model follows from this ledger, by this release, with these settings."""
         try:
@@ -122,7 +127,7 @@ class Trainer:
                 self._model = self._finish(replay)
 
     def _finish(self, replay: Replay) -> Model:
-        """Add the lessons that the model lacks, and store it."""
+        """Add the lessons and correspondents that the model lacks, and store it."""
         model = replay.model
         lessons = self._ledger.after(model.summary.position)
         point = replay.state.runs.mixing_point(lessons)
@@ -133,7 +138,10 @@ class Trainer:
         owners = self.mailbox_owners if model.generation else self.mailbox_owners | self._stored_owners()
         newcomers = {owner: True for owner in owners if not roster.get(owner)}
         roster |= newcomers
-        if lessons or newcomers or not model.generation:
+        if written_to := self.store.correspondents.after(model.summary.last_correspondent):
+            model.indexes["correspondents"].update(written_to)
+            model.summary.last_correspondent = max(written_to.values())
+        if lessons or newcomers or written_to or not model.generation:
             replay.pack_state()
             self.store.models.save(model)
         return model

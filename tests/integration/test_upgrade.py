@@ -52,6 +52,7 @@ def test_everything_that_the_released_version_stored_survives_and_mail_is_scored
     for seed in range(40):
         box.put(made_up.spam(seed), ".Junk" if seed % 4 else ".Junk.Fraud", days_old=9)
         box.put(made_up.ham(seed), flags="S", days_old=9)
+    box.put(b"From: alice@example.org\nTo: bob@shop.example\n\nHello.\n", ".Sent", "S", days_old=9)
     old.run("watch", "--once")
     old.run("lists", "add", "block", "203.0.113.66")
     old.run("lists", "add", "allow", "example.net", "--client", "192.0.2.128/25", "--user", "alice")
@@ -65,6 +66,8 @@ def test_everything_that_the_released_version_stored_survives_and_mail_is_scored
     before, expected = holdings(old), ["spam", "ham", "spam", "spam"]
 
     assert holdings(site) == before
+    site.run("backup", site.folder / "before-upgrade")
+    site.run("watch", "--dry-run")
     with site.serve() as milter:
         assert verdicts(milter) == expected
         with site.watch() as learner:
@@ -76,6 +79,7 @@ def test_everything_that_the_released_version_stored_survives_and_mail_is_scored
             assert verdicts(milter) == expected
             assert holdings(site) == before
             assert "learned" not in learner.log()
+            wait_until(lambda: site.store().models.summary().last_correspondent)
 
             box.put(unseen.message(), ".Junk")
             wait_until(lambda: sum(row["what"] == "skipped" for row in site.json("history")) == 2)

@@ -16,6 +16,7 @@ RULES = [
     Rule(name="high", pattern="high-score", score=50),
     Rule(name="low", pattern="low-score", score=-50),
 ]
+FINDINGS = {"forged": "dmarc=fail reject", "written-to": "correspondent", "misnamed": "protected name"}
 ENTRIES = {
     f"{owner}-{side}": Entry(user, "client", "192.0.2.1/32", side)
     for owner, user in (("own", "alice"), ("site", ""))
@@ -33,7 +34,7 @@ def scanned(facts):
     lists = Lists({it[:3]: it for it in entries}, kinds={it.user: ["client/32"] for it in entries})
     scanner = Scanner(Settings(rules=RULES, actions=ActionSettings(reject=0.999999)))
     message = read(raw)
-    message.envelope = replace(message.envelope, findings=("dmarc=fail reject",) * ("forged" in facts))
+    message.envelope = replace(message.envelope, findings=tuple(it for fact, it in FINDINGS.items() if fact in facts))
     return scanner.scan(model, lists, message, ["alice@example.org"])
 
 
@@ -56,6 +57,11 @@ def scanned(facts):
         ("forged corrected-ham", "ham", "accept", "correction"),
         ("forged rule-accept", "ham", "accept", "rule"),
         ("forged site-allow", "ham", "accept", "list"),
+        ("high-score written-to", "ham", "accept", "correspondent"),
+        ("written-to misnamed", "ham", "accept", "correspondent"),
+        ("written-to corrected-spam", "spam", "tag", "correction"),
+        ("written-to site-block", "spam", "tag", "list"),
+        ("untrained misnamed", "spam", "tag", "check"),
         ("untrained gtube", "spam", "tag", "rule"),
         ("high-score gtube", "spam", "reject", "rule"),
         ("low-score gtube rule-quarantine", "spam", "quarantine", "rule"),

@@ -1,4 +1,4 @@
-"""On SQLite the lists leave the model's file, which an admin deletes when it is damaged."""
+"""On SQLite the lists leave the model's file, which an admin deletes if it is damaged. Correspondents are new."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -14,6 +14,17 @@ ROWS_AT_ONCE = 50_000
 
 def upgrade(group: str, new_lists: Callable[[], AbstractContextManager[sql.Connection]] | None) -> None:
     """`new_lists` opens a transaction on the lists' own file. Without it the tables stay where they are."""
+    if group == "ledger":
+        op.create_table(
+            "correspondents",
+            sql.Column("key", sql.BigInteger, primary_key=True, autoincrement=False),
+            sql.Column("address", sql.BigInteger, primary_key=True, autoincrement=False),
+            sql.Column("domain", sql.BigInteger, nullable=False),
+            sql.Column("user", sql.Text, nullable=False),
+            sql.Column("is_thread", sql.Boolean, nullable=False),
+            sql.Column("time", sql.BigInteger, nullable=False),
+            sql.Column("number", sql.BigInteger, nullable=False, index=True),
+        )
     if group != "model" or new_lists is None:
         return
     source = op.get_bind()

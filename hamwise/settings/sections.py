@@ -1,22 +1,19 @@
-"""The settings file: typed, all of it optional. docs/settings.md describes each key, and a test holds it to this."""
+"""The settings' sections: typed, all optional. docs/settings.md describes each key, and a test holds it to this."""
 
-import difflib
 import ipaddress
 import os
 import re
-import tomllib
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import msgspec
-from msgspec import Meta, field, inspect
+from msgspec import Meta, field
 
-from hamwise.errors import HamwiseError
 from hamwise.message.context import Networks, ParseContext
 from hamwise.message.domains import ascii_host, registered_domain
 
-DEFAULT_FILE = Path("/etc/hamwise/hamwise.toml")
 SYSTEM_STATE = Path("/var/lib/hamwise")
 
 Action = Literal["accept", "tag", "tag_subject", "quarantine", "reject"]  # mildest first
@@ -27,6 +24,7 @@ Duration = Annotated[float, Meta(ge=0, le=1e6)]
 Interval = Annotated[float, Meta(gt=0, le=1e6)]
 
 _DOMAIN = re.compile(r"[\w-]+(\.[\w-]+)*", re.ASCII)
+_ADDRESS = re.compile(r"[^\s<>@,]+@[^\s<>@,]+")
 
 
 class Section(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
@@ -37,10 +35,18 @@ class SiteSettings(Section):
     domains: list[str] = []
     networks: list[str] = []
     gateways: list[str] = []
+    protected_names: dict[str, list[str]] = {}
+    traps: list[str] = []
 
     def __post_init__(self) -> None:
         self.domains = _domains(self.domains)
         parse_networks(self.networks + self.gateways)
+        for name in self.protected_names:
+            if sum(map(str.isalpha, name)) < 2:
+                raise ValueError(f'{name!r} is no name; write as in {{ "Dana Whitfield" = ["dana@example.org"] }}')
+        for address in chain(self.traps, *self.protected_names.values()):
+            if not _ADDRESS.fullmatch(address):
+                raise ValueError(f'{address!r} is no address; write each whole and by itself, as in ["a@example.org"]')
 
 
 def _domains(texts: list[str]) -> list[str]:
@@ -120,6 +126,7 @@ class ActionSettings(Section):
     blocked: SpamAction = "tag"
     forged: Action = "tag"
     listed: Action = "tag"
+    impersonation: Action = "tag"
     subject_tag: str = "[SPAM]"
     reject_text: str = "This message looks like spam"
 
@@ -240,75 +247,3 @@ class Settings(Section):
         if os.geteuid() == 0 or SYSTEM_STATE.exists():
             return SYSTEM_STATE
         return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "hamwise"
-
-
-def read_text(path: Path | str) -> str:
-    """A file that an admin typed or saved."""
-    try:
-        return Path(path).read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise HamwiseError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-
-
-def load_settings(path: Path | None) -> Settings:
-    """From `path` or, without one, from the default file if it exists."""
-    if path is None and not DEFAULT_FILE.exists():
-        return Settings()
-    path = path or DEFAULT_FILE
-    try:
-        table = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise HamwiseError(f'{path}: {error}; TOML lines read key = "text", key = 0.5 or key = true') from None
-    try:
-        _check(table, inspect.type_info(Settings), "")
-        return msgspec.convert(table, Settings)
-    except ValueError as error:
-        raise HamwiseError(f"{path}: {error}") from None
-    except msgspec.ValidationError as error:
-        raise HamwiseError(f"{path}: {str(error).replace('$.', '')}") from None
-
-
-def _every_key(section: inspect.StructType, prefix: str = "") -> dict[str, str]:
-    """Each key's own name, and its full one."""
-    keys: dict[str, str] = {}
-    for entry in section.fields:
-        inner = entry.type.item_type if isinstance(entry.type, inspect.ListType) else entry.type
-        keys[entry.name] = prefix + entry.name
-        if isinstance(inner, inspect.StructType):
-            keys = _every_key(inner, f"{prefix}{entry.name}.") | keys
-    return keys
-
-
-def _check(value: Any, expected: inspect.Type, name: str) -> None:
-    """Name the likely fix for the slips that people make. msgspec reports the rest, and would name no fix."""
-    if isinstance(expected, inspect.UnionType):
-        expected = expected.types[0]
-    match expected, value:
-        case inspect.StructType(fields=fields), dict():
-            types = {entry.name: entry.type for entry in fields}
-            prefix = f"{name}." if name else ""
-            for key in value:
-                if key not in types:
-                    known = _every_key(inspect.type_info(Settings)) | {own: prefix + own for own in types}  # type: ignore[arg-type]
-                    close = difflib.get_close_matches(key.lower(), known, 1)
-                    fix = f"did you mean {known[close[0]]}?" if close else f"the keys here are {', '.join(types)}"
-                    raise ValueError(f"unknown key {prefix}{key}; {fix}")
-                _check(value[key], types[key], prefix + key)
-        case inspect.DictType(value_type=inner), dict():
-            for key in value:
-                _check(value[key], inner, f"{name}.{key}")
-        case inspect.ListType(item_type=inner), list():
-            for item in value:
-                _check(item, inner, name)
-        case inspect.ListType(), dict():
-            raise ValueError(f"{name} can appear several times; write [[{name}]]")
-        case inspect.ListType(), str():
-            raise ValueError(f'{name} is a list; write ["{value}"]')
-        case inspect.LiteralType(values=choices), _ if value not in choices:
-            raise ValueError(f"{name} can't be {value!r}; choose from {', '.join(map(str, choices))}")
-        case inspect.BoolType(), str() | int() if not isinstance(value, bool):
-            raise ValueError(f"{name} can't be {value!r}; write true or false, without quotes")
-        case inspect.IntType() | inspect.FloatType(), str():
-            raise ValueError(f"{name} can't be {value!r}; write a number, without quotes")
-        case inspect.FloatType(le=1), int() | float() if not 0 < value <= 1:
-            raise ValueError(f"{name} can't be {value}; write a probability above 0 and up to 1, such as 0.99")
