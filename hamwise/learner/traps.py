@@ -14,6 +14,7 @@ from hamwise.training.lessons import lesson_from
 from hamwise.users import user_name
 
 MAX_A_DAY = 100
+FIRST_PER_HAM = 10  # a model of 50 spam and one ham tags about 1.4% of good mail
 SHARE_OF_HINTS = 0.25
 
 
@@ -23,7 +24,8 @@ def trap_lessons(store: Store, mail: Sequence[Trapped], now: float) -> list[Less
     recent = store.ledger.select(Selection(user_names=traps, since=int(now) - SAMPLE_DAYS * DAY, until=int(now) + DAY))
     today = [lesson.sender for lesson in recent if lesson.time > now - DAY]
     share = int(SHARE_OF_HINTS * store.settings.model.max_spam / SAMPLES_IN_A_CAP)
-    most = min(share, max(BALANCE_FLOOR, 2 * store.ledger.counts().get("ham", 0)))
+    ham = store.ledger.counts().get("ham", 0)
+    most = min(share, max(min(BALANCE_FLOOR, FIRST_PER_HAM * max(1, ham)), 2 * ham))
     room = min(MAX_A_DAY - len(today), most - len(recent))
     lessons: list[Lesson] = []
     for trapped in mail:

@@ -143,11 +143,11 @@ class Maildir:
                     found[item] = Stat(status.st_mtime, status.st_size, born, status.st_ctime_ns)
         return found
 
-    def read(self, folder: Folder, item: Item, span: tuple[int, int] | None = None) -> bytes:
+    def read(self, folder: Folder, item: Item) -> bytes:
         directory, _, name = item.place.partition("/")
         with self._directory(f"{folder.place}/{directory}") as descriptor:
             try:
-                return read_file(name, span, descriptor)
+                return read_file(name, folder=descriptor)
             except FileNotFoundError:
                 raise Vanished from None
             except OSError as error:
@@ -159,8 +159,10 @@ class Maildir:
                 yield item, self._start_of(folder, item)
 
     def _start_of(self, folder: Folder, item: Item) -> bytes:
-        for span in (0, MAX_HEADER_BYTES), None:  # a compressed file opens only as a whole
-            with suppress(NotMail):
-                if raw := self.read(folder, item, span):
-                    return raw[:MAX_HEADER_BYTES]
+        directory, _, name = item.place.partition("/")
+        with self._directory(f"{folder.place}/{directory}") as descriptor, suppress(OSError, NotMail):
+            if start := read_file(name, (0, MAX_HEADER_BYTES), descriptor):
+                return start[:MAX_HEADER_BYTES]
+        with suppress(NotMail):  # a compressed file opens only as a whole
+            return self.read(folder, item)[:MAX_HEADER_BYTES]
         return b""

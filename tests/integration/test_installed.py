@@ -140,6 +140,8 @@ def test_under_their_own_accounts_the_services_work_and_the_milter_can_read_no_m
         report = made_up.multipart(b"Content-Type: message/rfc822\n\n" + made_up.sly_spam(1))
         assert postfix.send(report, recipients=["spam@example.org"], login="alice").code == 250
         wait_until(lambda: milter.verdict(made_up.sly_spam(2)) == "spam")
+        assert postfix.send(made_up.mail(), "alice@example.org", ["bob@shop.example"], login="alice").code == 250
+        wait_until(lambda: site.store().models.summary().last_correspondent)
 
         for command in ["cat", junk], ["cat", site.state / "ledger.db"], ["ls", site.state / "spool"]:
             assert b"Permission denied" in subprocess.run([*as_milter, *command], capture_output=True).stderr
@@ -176,8 +178,8 @@ def test_doctor_names_the_fix_for_each_fault(trained, open_folder):
         assert failures("--maildir", trained.maildirs) == {}
 
 
-def test_the_demo_shows_a_miss_a_move_a_catch_and_a_forgery():
+def test_the_demo_shows_a_miss_a_move_a_catch_a_forgery_and_a_reply():
     verdicts = re.findall(
         r"^   (\w+) +\d\.\d+  -> (\w+)", run(sys.executable, "-m", "testbed.demo", cwd=REPOSITORY), re.MULTILINE
     )
-    assert verdicts == [("ham", "Inbox"), ("spam", "Junk")] * 6
+    assert verdicts == [("ham", "Inbox"), ("spam", "Junk")] * 6 + [("spam", "Junk"), ("ham", "Inbox")]

@@ -171,9 +171,9 @@ def test_a_flood_at_a_trap_is_bounded_and_tags_no_good_mail_on_a_site_with_one_h
     office.send(letter())
     office.sync()
     office.deliver(proved(BOB))
-    for seed in range(120):
+    for seed in range(30):
         office.ask(made_up.spam(seed), TRAP)
-    assert len(office.sync()) == 51
+    assert len(office.sync()) == 11
     assert "spam" not in {office.ask(made_up.ham(seed)).outcome for seed in range(20)}
 
 
