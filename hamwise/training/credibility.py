@@ -39,7 +39,7 @@ class Signal(NamedTuple):
 # A correction is of mail that the filter got wrong, so a score on the wrong side is only what we expect of one.
 SIGNALS = {
     "spam correction": Signal(-0.4, 0.03, 6, 0.95, vouches_for="kept"),
-    "ham correction": Signal(2.2, 0.03, 6, 0.95, vouches_for="filed"),
+    "ham correction": Signal(1.5, 0.03, 6, 0.95, vouches_for="filed"),
     "answered": Signal(1.5, 0.1, 6, 0.95),
     "found": Signal(-1.0, 0.2, 6, 0.95),
     "correspondent": Signal(1.5, 0.2, 6, 0.95),

@@ -39,6 +39,7 @@ CASES = [
     ("answered", f"answered {OURS}", ("ham", "answered")),
     ("flagged, and not filed", f"arrived in_inbox filing_rule read grace_elapsed {OURS}", table.UNFILED),
     ("flagged, and not filed", f"arrived in_view filing_rule junk_was_used {OURS}", table.UNFILED),
+    ("from a correspondent", "arrived signed correspondent", ("ham", "correspondent")),
     ("kept", "imported read grace_elapsed", ("ham", "kept")),
     ("kept", "read grace_elapsed forgotten", table.FORGOTTEN_EARLIER),
     ("read", "arrived read", table.WAITING),

@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from hamwise.classifier.probit import probability_of
 from hamwise.milter.client import Connection, as_postfix_holds, greeting, message_steps
 from testbed import made_up
 from testbed.harness import Harness
@@ -33,7 +34,7 @@ def test_by_default_headers_are_added_and_nothing_else_happens(trained):
     with trained.serve() as milter:
         spam, ham = milter.ask(SPAM), milter.ask(HAM)
     assert (spam.action, spam.quarantine, spam.fields[:-5]) == ("accept", "", as_postfix_holds(SPAM).fields)
-    assert re.match(r"verdict=spam; probability=0\.9\d{3}; score=\d\.\d{4}; ", spam.added["X-Hamwise"])
+    assert re.match(r"verdict=spam; probability=(0\.9\d{3}|1\.0000); score=\d\.\d{4}; ", spam.added["X-Hamwise"])
     assert spam.added["X-Spam-Flag"] == "YES"
     assert re.fullmatch(r"Yes, score=\d\.\d required=1\.8", spam.added["X-Spam-Status"])
     assert ham.added.keys() == {"X-Hamwise", "X-Spam-Status", "X-Spam-Score"}
@@ -96,7 +97,8 @@ def test_the_subject_tag_is_added_once_and_never_learned(trained, tag, line, sho
 
 def test_each_action_has_its_own_threshold(trained):
     rules = "".join(f'[[rules]]\nname = "up"\nheader = "X-Up"\npattern = "^{n}$"\nscore = {n}\n' for n in (1, 2, 4))
-    thresholds = "tag_subject = 0.9999\nquarantine = 0.999999\nreject = 0.9999999999\n"
+    steps, (score,) = {"tag_subject": 0.5, "quarantine": 1.5, "reject": 3}, trained.scores([SPAM])
+    thresholds = "".join(f"{action} = {probability_of(score + step)!r}\n" for action, step in steps.items())
     trained.configure(f'[actions]\n{thresholds}reject_text = "100% spam"\n{rules}')
     with trained.serve() as milter:
         tagged, subject, held, refused = (milter.ask(b"X-Up: %d\n" % n + SPAM) for n in (0, 1, 2, 4))
