@@ -1,11 +1,9 @@
 """How a message's parts relate. Phishing copies good mail's words, but not how its sender, name and links agree."""
 
 import re
-from functools import cache, lru_cache
-from typing import Any
 
 from hamwise.message.charsets import decode_header
-from hamwise.message.domains import registered_domain
+from hamwise.message.domains import is_shared_hosting, registered_domain
 from hamwise.message.excerpt import Excerpt
 
 _DOMAIN = re.compile(rb"@([\w.-]+)")
@@ -70,16 +68,3 @@ def link_relations(excerpt: Excerpt, link_owners: list[str]) -> list[str]:
     if any(link.count("http") > 1 for link in excerpt.links):
         found.append("link through a redirector")
     return found
-
-
-@cache
-def _registries() -> Any:
-    from publicsuffixlist import PublicSuffixList
-
-    return PublicSuffixList(only_icann=True)
-
-
-@lru_cache(maxsize=4096)
-def is_shared_hosting(owner: str) -> bool:
-    """Whether it lies under a company's domain, in which anyone can have a name."""
-    return bool(_registries().privatesuffix(owner) not in (owner, None))

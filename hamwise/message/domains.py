@@ -6,11 +6,11 @@ from typing import Any
 
 
 @cache
-def public_suffixes() -> Any:
-    """The list loads on first use, which spares the commands that never ask 25 ms."""
+def public_suffixes(only_icann: bool = False) -> Any:
+    """Each list loads on first use, which spares the commands that never ask 30 ms."""
     from publicsuffixlist import PublicSuffixList
 
-    return PublicSuffixList()
+    return PublicSuffixList(only_icann=only_icann)
 
 
 @lru_cache(maxsize=4096)
@@ -19,6 +19,12 @@ def registered_domain(host: str) -> str:
     if not host or host.rpartition(".")[2].isdigit():
         return host
     return public_suffixes().privatesuffix(host) or host
+
+
+@lru_cache(maxsize=4096)
+def is_shared_hosting(owner: str) -> bool:
+    """Whether a registered domain lies under a company's domain, in which anyone can have a name."""
+    return owner.count(".") > 1 and public_suffixes(only_icann=True).privatesuffix(owner) not in (owner, None)
 
 
 def ascii_host(host: str) -> str:
