@@ -27,7 +27,7 @@ RESERVE_SECONDS = 4.0
 
 Format = Literal["pdf", "calendar", "tnef", "signed"]
 
-_LENGTH = struct.Struct("!i")  # as multiprocessing frames its messages
+_LENGTH = struct.Struct("!I")  # comes before each request and answer
 
 
 class File(msgspec.Struct, array_like=True):
@@ -73,10 +73,8 @@ class Reader:
 
     def _ask(self, request: bytes, deadline: float) -> list[File]:
         _, channel = self._running = self._running or self._start()
-        channel.settimeout(max(deadline - time.monotonic(), 0.001))
-        channel.sendall(_LENGTH.pack(len(request)) + request, socket.MSG_NOSIGNAL)
-        (size,) = _LENGTH.unpack(_receive(channel, _LENGTH.size, deadline))
-        return msgspec.msgpack.decode(_receive(channel, min(size, 2 * MAX_ANSWER_BYTES), deadline), type=list[File])
+        send(channel, request, deadline)
+        return msgspec.msgpack.decode(receive(channel, deadline), type=list[File])
 
     def _start(self) -> tuple["Popen[bytes]", socket.socket]:
         from subprocess import DEVNULL, Popen
@@ -97,7 +95,17 @@ class Reader:
         return process.wait() == 0
 
 
-def _receive(channel: socket.socket, size: int, deadline: float) -> bytes:
+def send(channel: socket.socket, data: bytes, deadline: float) -> None:
+    channel.settimeout(max(deadline - time.monotonic(), 0.001))
+    channel.sendall(_LENGTH.pack(len(data)) + data, socket.MSG_NOSIGNAL)
+
+
+def receive(channel: socket.socket, deadline: float) -> bytes:
+    (size,) = _LENGTH.unpack(_read(channel, _LENGTH.size, deadline))
+    return _read(channel, min(size, 2 * MAX_ANSWER_BYTES), deadline)
+
+
+def _read(channel: socket.socket, size: int, deadline: float) -> bytes:
     data = bytearray()
     while len(data) < size:
         channel.settimeout(max(deadline - time.monotonic(), 0.001))

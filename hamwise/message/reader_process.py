@@ -2,14 +2,16 @@
 
 import os
 import resource
+import select
 import signal
+import socket
+import time
 from contextlib import suppress
-from multiprocessing.connection import Connection
 
 import msgspec
 
 from hamwise.message.formats import OPENERS
-from hamwise.message.isolation import CPU_SECONDS, MAX_ANSWER_BYTES, File, Format
+from hamwise.message.isolation import CPU_SECONDS, MAX_ANSWER_BYTES, File, Format, receive, send
 
 IDLE_SECONDS = 60
 MAX_MEMORY_BYTES = 400 << 20
@@ -21,9 +23,10 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
-    connection = Connection(0)
-    while connection.poll(IDLE_SECONDS):
-        kind, data, charset = msgspec.msgpack.decode(connection.recv_bytes(), type=tuple[Format, bytes, bytes])
+    channel = socket.socket(fileno=0)
+    while select.select([channel], [], [], IDLE_SECONDS)[0]:
+        deadline = time.monotonic() + IDLE_SECONDS
+        kind, data, charset = msgspec.msgpack.decode(receive(channel, deadline), type=tuple[Format, bytes, bytes])
         # The signal ends the process even inside a library's C code, and even if its parent is gone.
         signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
         files: list[File] = []
@@ -32,7 +35,7 @@ def main() -> None:
             for file in OPENERS[kind](data, charset):
                 files.append(File(file.kind, file.name[-200:], file.data[:room]))
                 room -= len(files[-1].data)
-        connection.send_bytes(msgspec.msgpack.encode(files))
+        send(channel, msgspec.msgpack.encode(files), deadline)
         del data, files
         if _resident_kilobytes() > MAX_KEPT_KILOBYTES:
             break
