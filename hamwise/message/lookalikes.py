@@ -42,13 +42,13 @@ def _plain_letters() -> dict[int, str]:
         c: str
 
     data = files("confusable_homoglyphs").joinpath("confusables.json").read_bytes()
-    twins = msgspec.json.decode(data, type=dict[str, list[Twin]])
+    twins = msgspec.json.decode(data, type=dict[str, msgspec.Raw])  # few of its entries are needed
     small = {}
     for letter in ascii_letters[:23] + "yz":
         small[unicodedata.lookup(f"LATIN LETTER SMALL CAPITAL {letter.upper()}")] = letter
     table = dict(small)
     for model, letter in (*small.items(), *zip(ascii_letters, ascii_letters, strict=True)):
-        for twin in twins.get(model, ()):
+        for twin in msgspec.json.decode(twins.get(model, b"[]"), type=list[Twin]):
             if len(character := twin.c.strip("\u200e")) == 1 and not character.isascii() and character.isalpha():
                 table[character] = "I" if letter == "l" and character.isupper() else letter
     # The first two are what text generators use for the small capitals F and Q, which few fonts have.
