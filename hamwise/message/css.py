@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from functools import lru_cache
-from itertools import starmap
+from itertools import islice, starmap
 from typing import Any, NamedTuple
 
 from hamwise.message.memo import remembered
@@ -196,7 +196,6 @@ def may_hide(declarations: str) -> bool:
     return bool(_UNUSUAL.search(text)) or "\\" in text or "/*" in text
 
 
-@remembered(1_000_000)
 def inks_in(text: str) -> set[Colour | str | None]:
     """The colours that declarations anywhere in it give to text."""
-    return set(map(parse_colour, set(_INK.findall(text.lower())[:MAX_INKS])))
+    return set(map(parse_colour, islice(dict.fromkeys(_INK.findall(text.lower())), MAX_INKS)))

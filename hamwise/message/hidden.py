@@ -132,7 +132,7 @@ class _Search:
 
     @cached_property
     def _inks(self) -> list[Colour]:
-        inks = {style.get("color") for _, style in self._old}.union(*map(inks_in, (*self._texts, self._cascade.text)))
+        inks = {style.get("color") for _, style in self._old} | inks_in(";".join([*self._texts, self._cascade.text]))
         return [BLACK, *[ink for ink in inks if isinstance(ink, tuple)][:MAX_COMPARED_INKS]]
 
     def _examine(self, node: LexborNode, keys: list[str], first: _Inheritance) -> None:
