@@ -25,8 +25,7 @@ def condense(text: str) -> str:
     """Without invisible characters, and with single spaces."""
     if text.isascii():  # as bytes, which is quicker
         return b" ".join(text.encode().translate(_ASCII_SPACES, _ASCII_INVISIBLE).split()).decode()
-    text = " ".join(text.split())
-    return " ".join(INVISIBLE.sub("", text).split()) if INVISIBLE.search(text) else text
+    return " ".join(INVISIBLE.sub("", text).split())
 
 
 def normalise(condensed: str) -> str:

@@ -46,7 +46,7 @@ class Message(msgspec.Struct):
     envelope: Envelope
     received: list[bytes]  # those that the client brought, without the site's own
     verdict_header: VerdictHeader | None = None
-    first_subject: str | None = None  # as 0.1.0 decoded it, where that differs; stored identities hash it
+    subject_tag: str = ""  # the one that this site puts on spam
 
     def header(self, name: bytes) -> str:
         return decode_header(self.values.get(name, b"")[:MAX_FIELD_BYTES], self.content.charset)
@@ -58,9 +58,14 @@ class Message(msgspec.Struct):
     def identity(self) -> bytes:
         """The same for every copy of one message, however it was delivered, tagged, or quoted in an mbox."""
         names = (b"from", b"to", b"date", b"message-id")
-        subject = self.subject if self.first_subject is None else self.first_subject
-        header = [subject.encode(), *(self.values.get(name, b"") for name in names), self.body]
+        header = [self._first_subject().encode(), *(self.values.get(name, b"") for name in names), self.body]
         return hashlib.sha256(b"\0".join(header).translate(None, _WHITE_SPACE + b">")).digest()[:16]
+
+    def _first_subject(self) -> str:
+        """As 0.1.0 decoded it, where that differs, because stored identities hash it."""
+        first = _untagged(first_version_subject(self.values, self.content.charset), self.subject_tag)
+        is_same = first == self.subject or first == _untagged(self.header(b"subject"), self.subject_tag)
+        return self.subject if is_same else first
 
     def is_flagged(self) -> bool:
         """Whether some filter says that it is spam, which anyone can write."""
@@ -74,9 +79,9 @@ class Message(msgspec.Struct):
         return "\n".join([self.content.text, *(text for text in others if text.split() != words)])
 
 
-def _untagged(subject: str, context: ParseContext) -> str:
-    if context.subject_tag:
-        subject = subject.replace(f"{context.subject_tag} ", "").removesuffix(context.subject_tag)
+def _untagged(subject: str, tag: str) -> str:
+    if tag:
+        subject = subject.replace(f"{tag} ", "").removesuffix(tag)
     return _ANY_FILTERS_TAG.sub("", subject).strip()
 
 
@@ -84,14 +89,11 @@ def _read(fields: Fields, body: bytes, context: ParseContext) -> Message:
     values = first_values(fields)
     content = read_content(values, body)
     raw = values.get(b"subject", b"")[:MAX_FIELD_BYTES]
-    subject = _untagged(decode_header(raw, content.charset), context)
-    message = Message(fields, values, body, content, subject, address_in(values.get(b"from", b"")), Envelope(), [])
-    if not raw.isascii() or b"=?" in raw or b"\x1b" in raw:
-        if (first := _untagged(first_version_subject(values, content.charset), context)) != subject:
-            message.first_subject = first
-        if undisguise(subject) != subject:
-            content.tricks.add(DISGUISED_LETTERS)
-    return message
+    subject = _untagged(decode_header(raw, content.charset), context.subject_tag)
+    if undisguise(subject) != subject:
+        content.tricks.add(DISGUISED_LETTERS)
+    sender = address_in(values.get(b"from", b""))
+    return Message(fields, values, body, content, subject, sender, Envelope(), [], subject_tag=context.subject_tag)
 
 
 def address_in(value: bytes) -> str:
@@ -148,7 +150,7 @@ def read_saved(raw: bytes, context: ParseContext) -> Message:
 
     def first_version() -> tuple[str, str]:
         subject, text = read_as_first_version(message.values, body)
-        return _untagged(subject, context), text
+        return _untagged(subject, context.subject_tag), text
 
     once = cache(first_version) if b"x-hamwise" in message.values else first_version
     headers = (read_header(value, context.secret, content, once) for name, value in fields if name == b"x-hamwise")
