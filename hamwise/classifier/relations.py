@@ -47,7 +47,7 @@ def sender_relations(excerpt: Excerpt, text: str) -> list[str]:
         f"sender's subdomains: {domain.count('.') - sender.count('.')}",
         f"length of the sender's domain: {len(name) // 4 * 4}, digits: {bool(_DIGIT.search(name))}",
         f"length of the sender's name: {_magnitude(len(local))}, digits: {bool(_DIGIT.search(local))}",
-        f"length of the text: {_magnitude(excerpt.text_length)}",
+        f"length of the text: {_magnitude(excerpt.text_length if excerpt.end else len(text))}",
     ]
 
 

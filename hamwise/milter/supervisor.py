@@ -18,6 +18,7 @@ from hamwise.checks.cache import Cache
 from hamwise.errors import HamwiseError, describe
 from hamwise.log import log
 from hamwise.message.domains import public_suffixes
+from hamwise.message.lookalikes import skeleton
 from hamwise.message.markup import read_html
 from hamwise.message.normalise import chinese_tools
 from hamwise.milter.address import Address
@@ -66,6 +67,8 @@ class Supervisor:
         self._dns_cache = Cache()
         chinese_tools()
         public_suffixes()
+        public_suffixes(only_icann=True)
+        skeleton("")
         read_html(b"")
         return_freed_memory()
         self._monitor = None
