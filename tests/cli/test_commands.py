@@ -16,6 +16,8 @@ from hamwise.training.replay import Replay, prepare
 from testbed import made_up
 from testbed.lessons import lesson, read
 
+pytestmark = pytest.mark.slow
+
 SPAM, HAM = made_up.spam(100), made_up.ham(100)
 
 
@@ -99,7 +101,6 @@ def test_senders_text_reaches_the_terminal_as_text(trained):
     assert len((trained.run("classify", folder) + trained.run("history", "--limit", 1)).splitlines()) == 2
 
 
-@pytest.mark.slow
 def test_history_and_forget_select_by_user_sender_date_and_message(trained):
     before = trained.scores([SPAM, HAM])
     for number, user in enumerate(["ann", "ann", "bob", "bob"]):

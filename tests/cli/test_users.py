@@ -37,6 +37,7 @@ def test_a_delimiter_in_a_mailboxs_name_does_not_merge_two_people():
     assert users.behind("mary-news@example.org", roster) == ["mary@example.org"]
 
 
+@pytest.mark.slow
 def test_a_short_name_means_its_one_mailbox_and_two_people_are_never_merged(trained):
     for number, user in enumerate(["alice@example.org", "info", "bob@a.example", "bob@b.example"]):
         trained.maildir(user).put(made_up.sly_spam(number), ".Junk")

@@ -10,6 +10,8 @@ from hamwise.mailboxes import maildir
 from hamwise.storage.schema import folders
 from testbed import made_up
 
+pytestmark = pytest.mark.slow
+
 MOVED_IN, RESCUED, FOUND, FILED = ("spam", "moved"), ("ham", "moved"), ("spam", "found"), ("spam", "filed")
 
 

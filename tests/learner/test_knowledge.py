@@ -14,6 +14,8 @@ from hamwise.storage import correspondents, journal
 from hamwise.storage.correspondents import Sent
 from testbed import made_up
 
+pytestmark = pytest.mark.slow
+
 ALICE, BOB, TRAP = "alice@example.org", "bob@shop.example", "trap@example.org"
 DAY = 86_400
 

@@ -493,6 +493,7 @@ def test_the_wildcards_name_the_user(tmp_path, pattern, path, user):
     assert find_maildirs(f"{tmp_path}/{pattern}") == {str(tmp_path / path): user}
 
 
+@pytest.mark.slow
 def test_a_clock_that_jumps_ahead_and_back_loses_nothing(alice, scanned, days_pass, monkeypatch):
     monkeypatch.setattr(retention, "ALWAYS_KEPT", 1)
     tagged = alice.put(scanned["tagged"], ".Junk")
@@ -501,7 +502,8 @@ def test_a_clock_that_jumps_ahead_and_back_loses_nothing(alice, scanned, days_pa
     before = alice.site.json("history")
     days_pass(800)
     alice.sync()
-    assert all(row in alice.site.json("history") for row in before)
+    after = alice.site.json("history")
+    assert all(row in after for row in before)
     monkeypatch.undo()
     alice.move(tagged, "")
     assert alice.sync() == [("spam", "moved"), ("ham", "moved")]

@@ -8,6 +8,8 @@ from testbed import made_up
 from testbed.lessons import read
 from testbed.servers import wait_until
 
+pytestmark = pytest.mark.slow
+
 NEWSLETTER, HAM = made_up.loud_newsletter(1), made_up.ham(100)
 
 

@@ -13,6 +13,8 @@ from hamwise.training.trainer import Trainer
 from testbed import made_up
 from testbed.site import Site
 
+pytestmark = pytest.mark.slow
+
 
 def files_of(site):
     return {path.name: path.read_bytes() for path in site.state.glob("*.db")}

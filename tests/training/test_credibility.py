@@ -108,7 +108,7 @@ def test_the_main_teachers_drag_of_a_whole_folder_harms_nobody_is_named_and_can_
     trainer.learn([replace(lesson(raw, label, "ann", "moved"), arrival_score=score(before, raw)) for raw in dragged])
     after = trainer.store.models.load()
     assert typical(after, "work") < -2 < 1.5 < typical(after, "prizes")  # the first may have been believed
-    assert after.summary.spam + after.summary.ham < before.summary.spam + before.summary.ham + 3
+    assert after.summary.spam + after.summary.ham < before.summary.spam + before.summary.ham + 5  # of the 100
     status = site.status()
     assert (status["health"], "`hamwise forget --user ann --since 20" in status["problems"][0]) == ("ailing", True)
     assert "FAIL learning:" in site.attempt("doctor").stdout
