@@ -76,8 +76,8 @@ def build_parser() -> argparse.ArgumentParser:
         _add_places(subparser, argparse.SUPPRESS)
         return subparser
 
-    for add_commands in _add_services, _add_training, _add_scoring, _add_lists, _add_measuring, _add_upkeep:
-        add_commands(command)
+    for add in _add_services, _add_training, _add_scoring, _add_record, _add_lists, _add_measuring, _add_upkeep:
+        add(command)
     return parser
 
 
@@ -90,6 +90,10 @@ def _add_services(command: _Command) -> None:
     watch.add_argument("--maildir", action="append", metavar="GLOB", help="each match is one user's Maildir")
     watch.add_argument("--once", action="store_true", help="catch up and exit")
     watch.add_argument("--dry-run", action="store_true", help="show what would be learned, and why; change nothing")
+
+    web = command("web", "web:web", "run the web console")
+    web.add_argument("--listen", dest="web_listen", metavar="HOST:PORT", help="127.0.0.1:8895 by default")
+    web.add_argument("--new-password", action="store_true", help="replace the password, print it, and exit")
 
 
 def _add_training(command: _Command) -> None:
@@ -115,10 +119,28 @@ def _add_scoring(command: _Command) -> None:
     classify = command("classify", "scoring:classify", "print a verdict for each message")
     classify.add_argument("paths", nargs="+", metavar="PATH", help=_PATHS)
     explain = command("explain", "scoring:explain", "show what one message says and why it scores as it does")
-    explain.add_argument("path", metavar="PATH", help="a message file, or - for standard input")
+    explain.add_argument(
+        "path", metavar="PATH|ID", help="a message file, - for standard input, or an id from `trace` or `history`"
+    )
     for parser in classify, explain:
         parser.add_argument("--user", help="with this recipient's lists and corrections")
         _add_json(parser)
+
+
+def _add_record(command: _Command) -> None:
+    trace = command("trace", "record:trace", "search the record of scanned mail")
+    trace.add_argument("--sender", help="only mail from this address, or this @domain")
+    trace.add_argument("--user", help="only mail to this user or address")
+    trace.add_argument("--subject", metavar="TEXT", help="only mail whose subject holds this")
+    trace.add_argument("--since", type=_date, metavar="DATE", help="only mail on or after this date")
+    trace.add_argument("--until", type=_date, metavar="DATE", help="only mail before this date")
+    trace.add_argument("--queue-id", metavar="ID", help="only the mail with this id in the MTA's log")
+    trace.add_argument("--held", action="store_true", help="only mail that was held and not yet released")
+    trace.add_argument("--limit", type=_count, metavar="N", help="only the newest N")
+    _add_json(trace)
+
+    release = command("release", "record:release", "deliver held mail to the Inbox, and learn it as ham")
+    release.add_argument("ids", nargs="+", metavar="ID", help="as `trace` shows it")
 
 
 def _add_lists(command: _Command) -> None:
@@ -151,13 +173,18 @@ def _add_measuring(command: _Command) -> None:
 
     report = command("report", "measuring:report", "write one HTML page on how the filter is doing")
     report.add_argument("output", nargs="?", type=Path, default=Path("hamwise-report.html"), metavar="FILE")
-    report.add_argument("--scores", type=Path, metavar="FILE", help="from `evaluate --scores`, not the ledger")
+    report.add_argument("--scores", type=Path, metavar="FILE", help="from `evaluate --scores`, not the traffic")
+    report.add_argument("--since", type=_date, metavar="DATE", help="only the traffic on or after this date")
 
     _add_json(command("categories", "measuring:categories", "list each category's size and keywords"))
     add_compare_arguments(command("compare", "compare:compare", "compare other methods with Hamwise's on your mail"))
 
 
 def _add_upkeep(command: _Command) -> None:
+    setup = command("setup", "setup:setup", "connect the MTA and Dovecot that are on this machine")
+    setup.add_argument("--dry-run", action="store_true", help="show each change, and make none")
+    setup.add_argument("--undo", action="store_true", help="take the changes back")
+    command("check", "upkeep:check", "check the settings file, and the files that it names")
     _add_json(command("status", "status:status", "show what has been learned, and any problems"))
     doctor = command("doctor", "doctor:doctor", "check the installation, and name the fix for each fault")
     doctor.add_argument("--mta-user", metavar="ACCOUNT", help="the MTA's account, if it isn't postfix")

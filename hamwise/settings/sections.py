@@ -185,6 +185,11 @@ class ModelSettings(Section):
     max_tokens: Annotated[int, Meta(ge=1000)] | None = None
 
 
+class WebSettings(Section):
+    listen: str = "127.0.0.1:8895"
+    url: str = ""
+
+
 class Condition(Section):
     pattern: str | None = None
     header: str = ""
@@ -234,6 +239,7 @@ class Settings(Section):
     users: UserSettings = field(default_factory=UserSettings)
     learner: LearnerSettings = field(default_factory=LearnerSettings)
     model: ModelSettings = field(default_factory=ModelSettings)
+    web: WebSettings = field(default_factory=WebSettings)
     categories: dict[str, SpamAction] = {}
     rules: list[Rule] = []
 
