@@ -20,6 +20,8 @@ from hamwise.storage import schema
 MAX_IN_LIST = 500
 TIMEOUT = 15
 LOCK_SECONDS = 600
+# These groups hold users' data, and the milter never opens them.
+_PRIVATE_GROUPS = ("ledger", "record")
 
 _REMEDIES = {
     "is full": "free some space on that disk",
@@ -35,6 +37,7 @@ _DAMAGE_REMEDIES = {
     "ledger": "move it away and run `hamwise restore`, or choose another --state",
     "model": "move it away and run `hamwise rebuild`",
     "lists": "move it away, and import the lists again or run `hamwise restore --replace`",
+    "record": "move it away, and a new one is begun",
 }
 
 Item = TypeVar("Item")
@@ -72,7 +75,7 @@ class Database:
     def __init__(self, group: str, place: Path | str, timeout: float = TIMEOUT) -> None:
         self.group = group
         self.path = place if isinstance(place, Path) else None
-        self._mode = 0o600 if group == "ledger" else 0o640
+        self._is_private = group in _PRIVATE_GROUPS
         self._is_ready = False
         self._held: set[str] = set()
         self.engine = self._sqlite(place, timeout) if isinstance(place, Path) else _postgresql(place, timeout)
@@ -85,12 +88,12 @@ class Database:
         engine = sql.create_engine(
             sql.URL.create("sqlite", database=path.absolute().as_uri(), query={"mode": "rw", "uri": "true"}),
             connect_args={"timeout": timeout, "isolation_level": None},
-            poolclass=sql.NullPool if self.group != "ledger" else None,
+            poolclass=None if self._is_private else sql.NullPool,
         )
 
         @sql.event.listens_for(engine, "connect")
         def configure(connection: Any, _: Any) -> None:
-            connection.execute(f"PRAGMA secure_delete = {int(self.group == 'ledger')}")
+            connection.execute(f"PRAGMA secure_delete = {int(self._is_private)}")
             connection.execute("PRAGMA journal_size_limit = 4000000")
 
         return engine
@@ -184,7 +187,7 @@ class Database:
     def _upgrading(self, lists: "Database | None" = None) -> Iterator[sql.Connection]:
         """One transaction, in which the tables are up to date."""
         if self.path:
-            create_like_folder(self.path, self._mode)
+            create_like_folder(self.path, 0o600 if self._is_private else 0o640)
         with self.writing() as connection:
             if not self.path:
                 connection.execute(sql.select(sql.func.pg_advisory_xact_lock(crc32(b"hamwise schema"))))
