@@ -141,6 +141,7 @@ def _add_record(command: _Command) -> None:
 
     release = command("release", "record:release", "deliver held mail to the Inbox, and learn it as ham")
     release.add_argument("ids", nargs="+", metavar="ID", help="as `trace` shows it")
+    command("release-service", "release_service:release_service", "for hamwise-release.socket: release a held message")
 
 
 def _add_lists(command: _Command) -> None:
@@ -184,9 +185,14 @@ def _add_upkeep(command: _Command) -> None:
     setup = command("setup", "setup:setup", "connect the MTA and Dovecot that are on this machine")
     setup.add_argument("--dry-run", action="store_true", help="show each change, and make none")
     setup.add_argument("--undo", action="store_true", help="take the changes back")
+    setup.add_argument("--yes", "-y", action="store_true", help="ask nothing, as when there is no terminal")
+    setup.add_argument(
+        "--dns-lists", nargs="?", const="", metavar="KEY", help="turn on Spamhaus's lists, with its key if you have one"
+    )
     command("check", "upkeep:check", "check the settings file, and the files that it names")
     _add_json(command("status", "status:status", "show what has been learned, and any problems"))
     doctor = command("doctor", "doctor:doctor", "check the installation, and name the fix for each fault")
+    doctor.add_argument("--mailbox", metavar="ADDRESS", help="follow a test message into this user's Junk folder")
     doctor.add_argument("--mta-user", metavar="ACCOUNT", help="the MTA's account, if it isn't postfix")
     doctor.add_argument("--milter-user", metavar="ACCOUNT", help="the milter's account, if it isn't hamwise")
     doctor.add_argument("--listen", metavar="SOCKET", help="as given to `serve`")
