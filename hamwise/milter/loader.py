@@ -12,7 +12,7 @@ from hamwise.milter.sharing import shared_zeros
 from hamwise.policy.lists import Lists
 from hamwise.settings import Settings
 from hamwise.storage.database import Database, StorageError
-from hamwise.storage.heartbeats import Heartbeat, latest_heartbeat
+from hamwise.storage.heartbeats import Heartbeat, heartbeats
 from hamwise.storage.lists import StoredLists, lists_in
 from hamwise.storage.models import Models
 from hamwise.storage.store import Store
@@ -53,6 +53,7 @@ class ModelLoader:
         self.model, self.lists = Model(Summary()), Lists()
         self.problem = ""
         self._lists_revision = ""
+        self._stored_lists: StoredLists | None = None
         # Of what a server holds, so that the milter can start while it is away.
         self._copy_path = self.store.cache / "model.db" if settings.database else None
         # Only so that a new site's first mail is signed. The learner does the same, and this account may not.
@@ -89,20 +90,26 @@ class ModelLoader:
             if self.model.generation:
                 raise StorageError(f"{database.name} is gone; run `hamwise rebuild`, or `hamwise restore`")
         elif self._copy_path is None:
-            self._load(self.store.models, self.store.lists)
+            self._load(self.store.models, self._find_lists())
         else:
             try:
                 self.store.cache.mkdir(0o770, parents=True, exist_ok=True)
                 for copy in self._copies:
                     copy.prepare()
                 self.store.models.copy_to(Models(self._copies[0]))
-                self.store.lists.copy_index_to(self._copies[1])
+                self._find_lists().copy_index_to(self._copies[1])
                 self._load_copy()
             except (StorageError, OSError):
                 # If the server can be read, the fault is the copy's: go on without it, and start it afresh.
-                self._load(self.store.models, self.store.lists)
+                self._load(self.store.models, self._find_lists())
                 self._copy_path.unlink(missing_ok=True)
                 raise
+
+    def _find_lists(self) -> StoredLists:
+        """They move once, out of the model's tables, when the learner upgrades schema 1."""
+        if self._stored_lists is None or self._stored_lists.database is self.store.models.database:
+            self._stored_lists = self.store.lists
+        return self._stored_lists
 
     def _load_copy(self) -> None:
         model, lists = self._copies
@@ -116,7 +123,7 @@ class ModelLoader:
             self.lists.bloom[:] = lists.bloom
             self._lists_revision = revision
 
-    def heartbeat(self) -> Heartbeat | None:
+    def heartbeats(self) -> dict[str, Heartbeat]:
         with suppress(HamwiseError, OSError), _deadline():
-            return None if self.problem else latest_heartbeat(self.store.models.database)
-        return None
+            return {} if self.problem else heartbeats(self.store.models.database)
+        return {}

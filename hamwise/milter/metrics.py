@@ -15,6 +15,7 @@ from prometheus_client.utils import floatToGoString
 from hamwise.errors import HamwiseError
 from hamwise.milter.counters import LATENCY_BOUNDS, OUTCOMES, TAKEN_ACTIONS, Counters
 from hamwise.milter.loader import ModelLoader
+from hamwise.storage.heartbeats import Heartbeat, Quality
 from hamwise.training.quality import quality_problems, suspect_users
 
 ERROR_MEMORY_SECONDS = 300
@@ -92,16 +93,32 @@ class Monitor(TCPServer, Collector):
         yield GaugeMetricFamily(
             "hamwise_suspect_users", "Users whose corrections look wrong; see status", len(suspects)
         )
-        if heartbeat := self._loader.heartbeat():
-            for name, meaning, number in (
-                ("lag_seconds", "From noticing the last change to having learned it", heartbeat.lag),
-                ("silence_seconds", "Since the learner last reported", time.time() - heartbeat.time),
-                ("failing_mailboxes", "Mailboxes that the learner can't read", heartbeat.failing_mailboxes),
-                ("recent_junk", "Messages seen in Junk in the last week", heartbeat.quality.junk),
-                ("recent_missed", "Of those, what users moved there", heartbeat.quality.missed),
-                ("recent_rescued", "Of those, what users rescued", heartbeat.quality.rescued),
-                ("doing_badly", "1 when users correct too much; see status", bool(quality_problems(heartbeat.quality))),
-            ):
-                yield GaugeMetricFamily(f"hamwise_learner_{name}", meaning, number)
-            yield CounterMetricFamily("hamwise_learner_lessons", "Lessons since the learner started", heartbeat.lessons)
-            yield CounterMetricFamily("hamwise_learner_errors", "Errors since the learner started", heartbeat.errors)
+        if heartbeats := self._loader.heartbeats():
+            yield from _quality_metrics(next(iter(heartbeats.values())).quality)
+            yield from _learner_metrics(heartbeats, ["learner"] if self._loader.store.settings.database else [])
+
+
+def _quality_metrics(quality: Quality) -> Iterator[Metric]:
+    """Of the whole site, whichever learner reported them."""
+    for name, meaning, number in (
+        ("recent_junk", "Messages seen in Junk in the last week", quality.junk),
+        ("recent_missed", "Of those, what users moved there", quality.missed),
+        ("recent_rescued", "Of those, what users rescued", quality.rescued),
+        ("doing_badly", "1 when users correct too much; see status", bool(quality_problems(quality))),
+    ):
+        yield GaugeMetricFamily(f"hamwise_learner_{name}", meaning, number)
+
+
+def _learner_metrics(heartbeats: dict[str, Heartbeat], labels: list[str]) -> Iterator[Metric]:
+    """A series for each learner, so that a healthy one can't hide another, and no counter jumps between them."""
+    for kind, name, meaning, attribute in (
+        (GaugeMetricFamily, "lag_seconds", "From noticing the last change to having learned it", "lag"),
+        (GaugeMetricFamily, "silence_seconds", "Since the learner last reported", "silence"),
+        (GaugeMetricFamily, "failing_mailboxes", "Mailboxes that the learner can't read", "failing_mailboxes"),
+        (CounterMetricFamily, "lessons", "Lessons since the learner started", "lessons"),
+        (CounterMetricFamily, "errors", "Errors since the learner started", "errors"),
+    ):
+        family = kind(f"hamwise_learner_{name}", meaning, labels=labels)
+        for host, heartbeat in heartbeats.items():
+            family.add_metric([host] if labels else [], getattr(heartbeat, attribute))
+        yield family

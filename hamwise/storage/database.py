@@ -3,6 +3,7 @@
 import atexit
 import fcntl
 import os
+import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -12,10 +13,9 @@ from zlib import crc32
 
 import sqlalchemy as sql
 from sqlalchemy.engine import ExceptionContext
-from sqlalchemy.exc import ArgumentError
 
 from hamwise.errors import HamwiseError
-from hamwise.storage import schema
+from hamwise.storage import postgresql, schema
 
 MAX_IN_LIST = 500
 TIMEOUT = 15
@@ -69,6 +69,15 @@ def create_like_folder(path: Path, mode: int, is_folder: bool = False) -> None:
         path.chmod(mode)
 
 
+def create_state_folder(path: Path) -> None:
+    """Where the system's tmpfiles rules give it to the services' accounts, root makes it by those rules."""
+    if os.geteuid() == 0 and not (path.is_dir() and any(path.iterdir())) and shutil.which("systemd-tmpfiles"):
+        from subprocess import run
+
+        run(["systemd-tmpfiles", "--create", f"--prefix={path.absolute()}"], capture_output=True)
+    path.mkdir(0o750, parents=True, exist_ok=True)
+
+
 class Database:
     """`timeout` is how many seconds to wait for another connection's lock, or for a server."""
 
@@ -77,9 +86,9 @@ class Database:
         self.path = place if isinstance(place, Path) else None
         self._is_private = group in _PRIVATE_GROUPS
         self._is_ready = False
-        self._held: set[str] = set()
-        self.engine = self._sqlite(place, timeout) if isinstance(place, Path) else _postgresql(place, timeout)
-        self.name = str(self.path or self.engine.url.set(query={}).render_as_string(hide_password=True))
+        self._held: dict[str, Callable[[], bool]] = {}  # each lock that we hold, and the call that takes it
+        self.engine = self._sqlite(place, timeout) if isinstance(place, Path) else postgresql.engine(place, timeout)
+        self.name = str(self.path or postgresql.name_of(self.engine.url))
         sql.event.listen(self.engine, "handle_error", self._explain)
         atexit.register(self.engine.dispose)  # the last connection to close folds SQLite's log into the file
 
@@ -113,8 +122,10 @@ class Database:
     def reading(self) -> Iterator[sql.Connection]:
         """All reads see one moment."""
         with self.engine.connect() as connection:
-            begin = "BEGIN" if self.path else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY"
-            connection.exec_driver_sql(begin)
+            if self.path:
+                connection.exec_driver_sql("BEGIN")
+            else:
+                postgresql.begin(connection, is_snapshot=True)
             yield connection
 
     @contextmanager
@@ -123,7 +134,12 @@ class Database:
             if self.path:
                 # A transaction that read first would fail at once if another writer came between.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
-            yield connection
+                yield connection
+            else:
+                postgresql.begin(connection)
+                yield connection
+                for take_again in list(self._held.values()):
+                    take_again()  # raises if a lock was lost with its connection, as another writer may be in by now
 
     @contextmanager
     def lock(self, name: str, seconds: float = LOCK_SECONDS) -> Iterator[None]:
@@ -137,17 +153,24 @@ class Database:
                 if time.monotonic() > deadline:
                     raise StorageError(f"{self.name} is busy with another hamwise command; let that one finish")
                 time.sleep(0.02)
-            self._held.add(name)
+            self._held[name] = attempt
             try:
                 yield
             finally:
-                self._held.remove(name)
+                del self._held[name]
 
     @contextmanager
     def _server_lock(self, name: str) -> Iterator[Callable[[], bool]]:
         query = sql.select(sql.func.pg_try_advisory_xact_lock(crc32(f"hamwise {name}".encode())))
+
+        def attempt() -> bool:
+            postgresql.begin(connection)
+            if not (is_ours := bool(connection.scalar(query))):
+                connection.rollback()  # or those who wait could use up a pooler's sessions
+            return is_ours
+
         with self.engine.connect() as connection:
-            yield lambda: bool(connection.scalar(query))
+            yield attempt
 
     def _version(self, connection: sql.Connection) -> int | None:
         """None if the group's tables aren't there yet. Refuses a database that isn't ours to use."""
@@ -231,25 +254,3 @@ def _file_lock(path: Path) -> Iterator[Callable[[], bool]]:
     create_like_folder(path, 0o600)
     with path.open("r+b") as file:
         yield attempt
-
-
-def _postgresql(url: str, timeout: float) -> sql.Engine:
-    try:
-        address = sql.make_url(url)
-    except (ArgumentError, ValueError):
-        address = None
-    if address is None or address.get_backend_name() not in ("postgres", "postgresql"):
-        raise StorageError("`database` must be a URL such as postgresql://user@host/name; leave it out for SQLite")
-    try:
-        return sql.create_engine(
-            address.set(drivername="postgresql+psycopg"),
-            pool_pre_ping=True,
-            connect_args={
-                "connect_timeout": int(min(10, max(2, timeout))),
-                "tcp_user_timeout": int(1000 * max(2, timeout)),
-                "keepalives_idle": 10,
-                "client_encoding": "utf8",
-            },
-        )
-    except ImportError:
-        raise StorageError("PostgreSQL needs psycopg; install Hamwise with the [postgresql] extra") from None

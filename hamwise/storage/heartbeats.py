@@ -1,15 +1,16 @@
 """Each learner's word on its own health, kept where the milter can read it. It holds no mail and no names."""
 
 import socket
+import time
 
 import msgspec
-import sqlalchemy as sql
 
 from hamwise.storage.database import Database
 from hamwise.storage.schema import learners
 
 HEARTBEAT_SECONDS = 60
 SILENT_SECONDS = 10 * HEARTBEAT_SECONDS  # past that, a learner counts as stopped
+RETIRED_SECONDS = 7 * 86400  # of silence while another learner reports, after which it is left out
 
 
 class Quality(msgspec.Struct):
@@ -31,16 +32,27 @@ class Heartbeat(msgspec.Struct):
     is_rescanning: bool = False  # for want of inotify watches
     quality: Quality = msgspec.field(default_factory=Quality)
 
+    @property
+    def silence(self) -> float:
+        return time.time() - self.time
+
 
 def send_heartbeat(database: Database, heartbeat: Heartbeat) -> None:
     with database.writing() as connection:
         database.upsert(connection, learners, [(socket.gethostname(), msgspec.json.encode(heartbeat))])
 
 
-def latest_heartbeat(database: Database) -> Heartbeat | None:
+def heartbeats(database: Database) -> dict[str, Heartbeat]:
+    """By host, beginning with the running learner that reported last."""
     if not database.exists():
-        return None
+        return {}
     with database.reading() as connection:
-        packed = connection.scalars(sql.select(learners.c.report)).all()
-    heartbeats = (msgspec.json.decode(heartbeat, type=Heartbeat) for heartbeat in packed)
-    return max(heartbeats, key=lambda heartbeat: heartbeat.time - heartbeat.has_stopped * SILENT_SECONDS, default=None)
+        found = {host: msgspec.json.decode(it, type=Heartbeat) for host, it in connection.execute(learners.select())}
+    hosts = sorted(found, key=lambda host: found[host].has_stopped * SILENT_SECONDS - found[host].time)
+    if database.path:
+        del hosts[1:]  # a file serves one machine, so the others are its former names
+    return {host: found[host] for host in hosts if found[host].time > found[hosts[0]].time - RETIRED_SECONDS}
+
+
+def latest_heartbeat(database: Database) -> Heartbeat | None:
+    return next(iter(heartbeats(database).values()), None)

@@ -1,11 +1,11 @@
-"""PostgreSQL from Debian's binaries, run as the postgres user."""
+"""PostgreSQL and PgBouncer from Debian's binaries, run as the postgres user."""
 
 import itertools
 import secrets
 import signal
 from pathlib import Path
 
-from .base import Server, run
+from .base import Server, require, run
 
 
 class PostgreSQL(Server):
@@ -37,8 +37,8 @@ class PostgreSQL(Server):
     def new_database(self):
         """The URL of a new, empty UTF-8 database."""
         name = f"test{next(self._numbers)}"
-        self.execute(self._url("postgres"), f"CREATE DATABASE {name}")
-        return self._url(name)
+        self.execute(self.url("postgres"), f"CREATE DATABASE {name}")
+        return self.url(name)
 
     def execute(self, url, sql):
         """Run SQL on a connection of its own, commit, and return the rows, if any."""
@@ -48,9 +48,31 @@ class PostgreSQL(Server):
             cursor = connection.execute(sql)
             return cursor.fetchall() if cursor.description else []
 
-    def _url(self, database):
+    def url(self, database):
         return f"postgresql://postgres:{self.password}@127.0.0.1:{self.port}/{database}"
 
     def _is_ready(self):
         # The port opens before crash recovery has finished.
         return "ready to accept connections" in self.log()[self._log_start :]
+
+
+class PgBouncer(Server):
+    """In front of a server, pooling by transaction: a client's next transaction gets the next session in turn."""
+
+    def __init__(self, server, sessions=4):
+        require("/usr/sbin/pgbouncer", "apt-get install pgbouncer")
+        super().__init__()
+        self._server = server
+        self._options |= {"user": "postgres", "group": "postgres", "extra_groups": []}
+        self._mkdir("secret", 0o700, "postgres")
+        users = self._write("secret/users", f'"postgres" "{server.password}"\n')
+        settings = (
+            f"[databases]\n* = host=127.0.0.1 port={server.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            f"auth_type = scram-sha-256\nauth_file = {users}\n"
+            f"pool_mode = transaction\ndefault_pool_size = {sessions}\nserver_round_robin = 1\n"
+        )
+        self._command = ["/usr/sbin/pgbouncer", self._write("pgbouncer.ini", settings)]
+
+    def new_database(self):
+        return self._server.new_database().replace(f":{self._server.port}/", f":{self.port}/")
