@@ -1,0 +1,22 @@
+"""Check the settings as each service does when it takes them up, without starting or changing anything."""
+
+from hamwise.learner.learner import Learner
+from hamwise.mailboxes.imap import password_of
+from hamwise.milter.address import Address
+from hamwise.milter.filtering import Filter
+from hamwise.settings import Settings
+from hamwise.storage.store import Store
+
+
+def check_settings(settings: Settings, only: str | None = None) -> None:
+    """Raises HamwiseError or OSError. `only` names one service, whose account may not read the other's files."""
+    store = Store(settings)
+    if only != "learner":
+        Address.parse(settings.milter.listen)
+        Filter(settings, store.spool)
+    # A host that only filters has no mailboxes, and that is no fault unless its learner is asked to run.
+    if only == "learner" or (only is None and settings.learner.imap):
+        Learner(store, is_dry_run=True)
+        for account in settings.learner.imap:
+            if account.password_file or only:  # a password in the environment is set for the learner alone
+                password_of(account)
