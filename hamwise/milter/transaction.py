@@ -65,53 +65,62 @@ class Transaction(msgspec.Struct):
 
     def add_field(self, name: str, value: bytes) -> None:
         lowered, sent, ours = _known_as(name)
+        if ours:
+            self._count_ours(ours, value)
+        self._fields.append((lowered, sent, value))
+        self._held += len(value) + len(name) + FIELD_OVERHEAD
+        if self._held > MAX_HELD_BYTES:
+            self._spill_held()
+
+    def add_chunk(self, chunk: bytes) -> None:
+        self._chunks.append(chunk)
+        self._held += len(chunk)
+        if self._held > MAX_HELD_BYTES:
+            self._spill_held()
+
+    def _count_ours(self, ours: str, value: bytes) -> None:
         if ours == FIELD:
             self._results_count += 1
             is_read = self._results_count <= MAX_RESULTS_FIELDS  # past that, any mention of our name is enough
             if OUR_NAME.encode() in value.lower() and (not is_read or read_results(value)[0] in (OUR_NAME, "")):
                 self.forged_results.append(self._results_count)
-        elif ours:
+        else:
             self.verdict_fields[ours] = self.verdict_fields.get(ours, 0) + 1
             if ours == HEADER and len(self.earlier_verdicts) < MAX_KEPT_VERDICTS:
                 self.earlier_verdicts.append(value[:2000])
-        if self._room > 0 and self._field_count < MAX_FIELDS:
-            self._field_count += 1
-            self._fields.append((lowered, sent, value))
-            self._grow(len(value) + len(name) + FIELD_OVERHEAD)
 
-    def add_chunk(self, chunk: bytes) -> None:
-        if self._room > 0:
-            self._chunks.append(chunk)
-            self._grow(len(chunk))
-
-    def _grow(self, size: int) -> None:
-        self._room -= size
-        self._held += size
-        if self._held > MAX_HELD_BYTES:
+    def _spill_held(self) -> None:
+        del self._fields[max(0, MAX_FIELDS - self._field_count) :]
+        if self._room > 0 and (self._fields or self._chunks):
+            self._room -= self._held
+            self._field_count += len(self._fields)
             try:
                 self._spill = self._spill or tempfile.TemporaryFile(dir=SPILL_FOLDER)  # noqa: SIM115
                 marshal.dump((self._fields, self._chunks), self._spill)
             except OSError as error:
                 self._spill_error, self._room = OSError(error.errno, error.strerror, SPILL_FOLDER), 0
-            self._fields, self._chunks, self._held = [], [], 0
+        self._fields, self._chunks, self._held = [], [], 0
 
     def is_large(self) -> bool:
         return self._spill is not None
 
     def read(self) -> tuple[RawFields, bytes]:
         """The fields and the body. Raises OSError if there was no room for them."""
+        if self._spill or self._spill_error:
+            self._spill_held()
         if self._spill_error:
             raise self._spill_error
+        if not (file := self._spill):
+            return self._fields, b"".join(self._chunks)
         fields: RawFields = []
         chunks: list[bytes] = []
-        if file := self._spill:
-            end = file.tell()
-            file.seek(0)
-            while file.tell() < end:
-                more_fields, more_chunks = marshal.load(file)
-                fields += more_fields
-                chunks += more_chunks
-        return fields + self._fields, b"".join(chunks + self._chunks)
+        end = file.tell()
+        file.seek(0)
+        while file.tell() < end:
+            more_fields, more_chunks = marshal.load(file)
+            fields += more_fields
+            chunks += more_chunks
+        return fields, b"".join(chunks)
 
 
 class Answer(msgspec.Struct):
