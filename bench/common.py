@@ -113,7 +113,7 @@ class Load:
 
 def transaction_of(raw, envelope=NO_ENVELOPE, recipient="alice@example.org"):
     """As the milter would have collected it."""
-    transaction = Transaction(envelope.client or "192.0.2.7", envelope.host, f"<a@{envelope.domain}>".encode())
+    transaction = Transaction(envelope.client or "192.0.2.7", envelope.host, sender=f"<a@{envelope.domain}>".encode())
     transaction.recipients, transaction.mailers = [recipient], ["local"]
     mail = as_postfix_holds(raw)
     for name, value in mail.fields:
