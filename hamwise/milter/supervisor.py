@@ -17,10 +17,7 @@ from typing import NoReturn
 from hamwise.checks.cache import Cache
 from hamwise.errors import HamwiseError, describe
 from hamwise.log import log
-from hamwise.message.domains import public_suffixes
-from hamwise.message.lookalikes import skeleton
-from hamwise.message.markup import read_html
-from hamwise.message.normalise import chinese_tools
+from hamwise.message.preload import preload
 from hamwise.milter.address import Address
 from hamwise.milter.counters import Counters
 from hamwise.milter.filtering import Filter
@@ -63,13 +60,8 @@ class Supervisor:
         cores = sorted(os.sched_getaffinity(0))
         self._slots = [_Slot(cores[number % len(cores)]) for number in range(settings.milter.workers or len(cores))]
         self._loader.poll()
-        # Loaded before the workers are forked, so that they share the memory.
-        self._dns_cache = Cache()
-        chinese_tools()
-        public_suffixes()
-        public_suffixes(only_icann=True)
-        skeleton("")
-        read_html(b"")
+        self._dns_cache = Cache()  # made before the workers are forked, so that they share it
+        preload()
         return_freed_memory()
         self._monitor = None
         if settings.milter.metrics:
