@@ -38,6 +38,8 @@ _LINK_STYLE = {"color": (0, 0, 238)}
 _CONTROL_STYLE = {"color": UNKNOWN, "font-size": False}
 _DEFAULTS = dict.fromkeys(("button", "select", "textarea", "svg"), _CONTROL_STYLE)
 
+Attributes = dict[str, str | None]  # a node's `attrs` would raise and catch an exception for each that it lacks
+
 _chains = lru_cache(maxsize=1024)(_DESCENDANT.split)
 
 
@@ -76,15 +78,19 @@ class _Rules:
     """Indexed by what an element must have to match."""
 
     def __init__(self, text: str) -> None:
-        self.by_key: dict[str, list[tuple[Selector, int, str]]] = {}
-        self.unusual: list[tuple[list[Selector], Style]] = []
-        for order, (group, declarations) in enumerate(rules_in(text)[:MAX_RULES]):
-            if has_bearing(declarations):
-                selectors = _selectors(group[:MAX_GROUP_CHARACTERS])
-                for selector in selectors:
-                    self.by_key.setdefault(selector.key, []).append((selector, order, declarations))
-                if may_hide(declarations):
-                    self.unusual.append((selectors, parse_style(declarations)))
+        self._rules = [(group[:MAX_GROUP_CHARACTERS], it) for group, it in rules_in(text)[:MAX_RULES]]
+
+    @cached_property
+    def unusual(self) -> list[tuple[list[Selector], Style]]:
+        return [(_selectors(group), parse_style(it)) for group, it in self._rules if may_hide(it)]
+
+    @cached_property
+    def by_key(self) -> dict[str, list[tuple[Selector, int, str]]]:
+        index: dict[str, list[tuple[Selector, int, str]]] = {}
+        for order, (group, declarations) in enumerate(self._rules):
+            for selector in _selectors(group) if has_bearing(declarations) else ():
+                index.setdefault(selector.key, []).append((selector, order, declarations))
+        return index
 
 
 _rules = remembered(200_000)(_Rules)
@@ -96,7 +102,7 @@ def _old_colour(value: str) -> object:
     return parse_colour(value) or parse_colour("#" + value) or UNKNOWN
 
 
-def attribute_style(attributes: dict[str, str | None], tag: str | None) -> Style:
+def attribute_style(attributes: Attributes, tag: str | None) -> Style:
     """What HTML's attributes from before CSS say."""
     style: Style = {}
     if value := attributes.get("bgcolor"):
@@ -122,7 +128,7 @@ class Cascade:
         self.text = self._variants = ""
         for node in sheets[:MAX_RULES]:
             sheet = split_sheet(node.text())
-            if holds_on_screen((node.attrs.get("media") or "")[:MAX_SELECTOR_CHARACTERS]):
+            if holds_on_screen((node.attributes.get("media") or "")[:MAX_SELECTOR_CHARACTERS]):
                 self.text += sheet.rules + "}"
                 self._variants += sheet.variants
             else:
@@ -142,7 +148,7 @@ class Cascade:
             style = attribute_style(attributes, tag)
             if default := _LINK_STYLE if tag == "a" and "href" in attributes else _DEFAULTS.get(tag):
                 style = default | style
-            for declarations in self._matching(node, self._rules):
+            for declarations in self._matching(node, attributes, self._rules):
                 style |= parse_style(declarations)
             style |= parse_style(attributes.get("style") or "")
             self._styles[node.mem_id] = style = with_priority(style)
@@ -150,7 +156,7 @@ class Cascade:
 
     def is_variant(self, node: LexborNode) -> bool:
         """Whether a rule for another screen shows it."""
-        styles = map(parse_style, self._matching(node, self._variant_rules))
+        styles = map(parse_style, self._matching(node, node.attributes, self._variant_rules))
         return any(style.get(key) is False for style in styles for key in ("display", "visibility", "overflow"))
 
     @cached_property
@@ -161,14 +167,16 @@ class Cascade:
         """Whether some rule names one of these."""
         return bool(self._rules.by_key) and any(f".{name}" in self._rules.by_key for name in classes.split())
 
-    def _matching(self, node: LexborNode, rules: _Rules) -> list[str]:
+    def _matching(self, node: LexborNode, attributes: Attributes, rules: _Rules) -> list[str]:
         """Their declarations, from the weakest to the strongest."""
         if not (by_key := rules.by_key):
             return []
-        attributes, matches = node.attrs, []
-        for key in ("*", node.tag, f"#{attributes.get('id')}", *["." + it for it in attributes.sget("class").split()]):
-            for selector, order, declarations in by_key.get(key or "", ()):
-                self.spend(1)
+        keys, matches = ["*", node.tag or "", f"#{attributes.get('id')}"], []
+        if classes := attributes.get("class"):
+            keys += ["." + it for it in classes.split()]
+        for key in filter(by_key.__contains__, keys):
+            self.spend(len(by_key[key]))
+            for selector, order, declarations in by_key[key]:
                 if selector.text == key or self._matches(node, selector.text):
                     matches.append((selector.specificity, order, declarations))
         return [declarations for _, _, declarations in sorted(matches)]

@@ -12,7 +12,6 @@ from hamwise.message.mime import MAX_FIELD_BYTES, Part, Values, split_parts, wit
 from hamwise.message.nesting import Allowance
 
 MAX_LISTED_PARTS = 30
-MAX_ANCHORS = 500
 DISGUISED_LETTERS = "look-alike letters"
 
 _META_CHARSET = re.compile(rb"""<meta[^<>]{0,200}?charset=["']?([\w-]++)""", re.IGNORECASE)
@@ -28,7 +27,6 @@ class Content(msgspec.Struct):
     structure: list[str]
     attachments: list[str]
     alternatives: list[Part]  # plain versions that an HTML version displaces
-    anchors: list[str] = []  # those of the links that a reader can follow
 
 
 def read_content(values: Values, body: bytes) -> Content:
@@ -58,7 +56,6 @@ def read_content(values: Values, body: bytes) -> Content:
     content.text = undisguise(text)
     if content.text != text:
         content.tricks.add(DISGUISED_LETTERS)
-    del content.anchors[MAX_ANCHORS:]
     return content
 
 
@@ -74,9 +71,7 @@ def _read_parts(content: Content, parts: list[tuple[Part, bytes | None]]) -> str
                 displaced_before[part.alternatives] = place
         elif part.headers.kind == "text/uri-list":
             lines = decode_text(data or part.content(), part.headers.charset).split("\n", MAX_LINKS)[:MAX_LINKS]
-            targets = [real_target(line) for line in lines if line.strip()]
-            content.links += targets
-            content.anchors += targets
+            content.links += [real_target(line) for line in lines if line.strip()]
             texts[place] = ""
     for place, (part, data) in enumerate(parts):
         if place in texts:
@@ -101,6 +96,5 @@ def _read_page(content: Content, part: Part, data: bytes, allowance: Allowance) 
     page = read_html(as_utf8(data, charset), allowance, part.headers.is_attachment)
     content.tags = content.tags or page.tags
     content.links += page.links
-    content.anchors += page.anchors
     content.tricks |= page.tricks
     return page.text

@@ -8,6 +8,8 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, lru_cache, partial
+from itertools import repeat
+from operator import sub
 from typing import Any
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
@@ -40,7 +42,7 @@ _WORD = re.compile(r"[^\W_\u115f\u1160\u3164\uffa0]")  # Hangul's fillers count 
 def _blends(ink: Colour | str, paper: Colour | str) -> bool:
     if isinstance(ink, str) or isinstance(paper, str):
         return ink == CLEAR
-    return max(abs(one - other) for one, other in zip(ink, paper, strict=True)) < MIN_CONTRAST
+    return all(abs(difference) < MIN_CONTRAST for difference in map(sub, ink, paper))
 
 
 def _hides_all(style: Style) -> bool:
@@ -93,18 +95,19 @@ class _Search:
         # Nothing here may refer back to self: a cycle would keep the page's tree until the next collection.
         self._rough = _Inheritance(partial(_rough_style, cascade))
         self._exact = _Inheritance(lambda node: cascade.style_of(node) if node.is_element_node else {})
-        self._texts: set[str] = set()  # of the style attributes
+        self._inline: dict[int, str] = {}  # each element's style attribute
+        self._texts: set[str] = set()  # the different ones
         self._old: list[tuple[LexborNode, Style]] = []  # elements with attributes from before CSS
         self.hidden: dict[int, LexborNode] = {}  # elements and texts
 
     def run(self) -> None:
         nodes = self._tree.css("[style]")
-        texts = [node.attrs["style"] or "" for node in nodes]
-        self._texts = set(texts)
+        self._inline = {node.mem_id: node.attrs["style"] or "" for node in nodes}
+        self._texts = set(self._inline.values())
         self._cascade.spend(STEPS_OF_A_STYLE * len(self._texts))
         self._old = [(it, attribute_style(it.attributes, it.tag)) for it in self._tree.css(_OLD_SELECTOR)]
         unusual = {text: keys for text in filter(may_hide, self._texts) if (keys := self._means(parse_style(text)))}
-        for node, text in zip(nodes, texts, strict=True) if unusual else ():
+        for node, text in zip(nodes, self._inline.values(), strict=True) if unusual else ():
             if text in unusual:
                 self._examine(node, unusual[text], self._rough)
         for node, style in self._old:
@@ -126,7 +129,7 @@ class _Search:
         if (ink := style.get("color")) and ink != UNKNOWN and (ink == CLEAR or min(ink) > LIGHT - MIN_CONTRAST):
             keys.append("color")
         paper = style.get("background")
-        if isinstance(paper, tuple) and min(paper) < LIGHT and any(_blends(ink, paper) for ink in self._inks):
+        if isinstance(paper, tuple) and min(paper) < LIGHT and any(map(_blends, self._inks, repeat(paper))):
             keys.append("background")
         return keys
 
@@ -155,7 +158,7 @@ class _Search:
                     if seems_hidden and element.tag not in _UNSHOWN and self._exact.hides_text(element, key):
                         self.hidden[child.mem_id] = child
                 elif child.first_child is not None:
-                    style = child.attrs.get("style")
+                    style = self._inline.get(child.mem_id)
                     if not (style and key in style and parse_style(style).get(key) not in (None, CLEAR)):
                         elements.append(child)
         self._cascade.spend(len(elements))

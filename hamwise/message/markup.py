@@ -28,21 +28,21 @@ _REFRESH = re.compile(r"""(?i)[\d.\s]*+[;,]\s*+(?:url\s*+=\s*+)?["']?([^"']++)""
 _QUOTED_URL = re.compile(r"""["'`](https?://(?!www\.w3\.org/)[^\s"'`]++)""")
 
 
-def _tag_ids(names: list[str]) -> frozenset[int]:
+def _by_id(names: list[str]) -> dict[int, str]:
     """The parser's numbers for them, which are quicker to ask for than names."""
     tree = LexborHTMLParser("")
-    return frozenset(tree.create_node(name).tag_id for name in names)
+    return {tree.create_node(name).tag_id: name for name in names}
 
 
 _COMMENT_ID = LexborHTMLParser("<p><!---->").tags("p")[0].first_child.tag_id  # type: ignore[union-attr]
-_BLOCK_IDS = _tag_ids(_BLOCKS)
-_NOTABLE_IDS = _tag_ids([*_TARGETS, *_UNSHOWN, "base", "meta"]) | {_COMMENT_ID}
+_BLOCK_IDS = frozenset(_by_id(_BLOCKS))
+(_BASE_ID,) = _by_id(["base"])
+_NOTABLE = _by_id([*_TARGETS, *_UNSHOWN, "base", "meta"]) | {_COMMENT_ID: "-comment"}
 
 
 class Page(msgspec.Struct):
     text: str = ""
     links: list[str] = []
-    anchors: list[str] = []  # the links that a reader can follow
     tricks: set[str] = set()
     tags: bytes = b""  # the first of the markup, without the text
 
@@ -59,7 +59,7 @@ def read_html(markup: bytes, allowance: Allowance | None = None, is_file: bool =
     assert root is not None
     hidden = take_out_hidden(tree, tree.tags("style"), tags)
     inline = [node for node in root.traverse() if node.tag_id not in _BLOCK_IDS]
-    _read_notable(page, [node for node in inline if node.tag_id in _NOTABLE_IDS], is_file)
+    _read_notable(page, [node for node in inline if node.tag_id in _NOTABLE], is_file)
     # With only blocks left, each text node is a line.
     for line in tree.css("text") if is_file else ():
         line.insert_after("\n")
@@ -84,35 +84,33 @@ def _repeats(hidden: list[str], text: str) -> bool:
 
 def _read_notable(page: Page, nodes: list[LexborNode], is_file: bool) -> None:
     """Takes the links, and empties the elements whose text is never shown."""
-    named = [(node.tag or "", node) for node in nodes]
-    base = next(filter(None, [node.attrs.get("href") for tag, node in named if tag == "base"]), "").strip()[
-        :MAX_LINK_CHARACTERS
-    ]
-    images = 0
+    bases = [node.attributes.get("href") for node in nodes if node.tag_id == _BASE_ID]
+    base = next(filter(None, bases), "").strip()[:MAX_LINK_CHARACTERS]
+    followed = images = 0
 
     def follow(link: str) -> str:
-        target = real_target(link, base)
-        if target and len(page.anchors) < MAX_LINKS:
+        nonlocal followed
+        if followed < MAX_LINKS and (target := real_target(link, base)):
+            followed += 1
             page.links.append(target)
-            page.anchors.append(target)
-        return target
+            return target
+        return ""
 
-    for tag, node in named:
+    for node in nodes:
+        tag = _NOTABLE[node.tag_id]
         if tag in _FOLLOWED:
-            attributes = node.attrs
-            link = attributes.get(_TARGETS[tag]) or attributes.get("xlink:href")
-            if link and len(page.anchors) < MAX_LINKS:
-                target = follow(link)
-                if tag == "a" and "." in (text := node.text()) and _names_another_host(text, target):
-                    page.tricks.add("link text names another host")
-        elif tag in _TARGETS and images < MAX_LINKS and (link := node.attrs.get("src")):
+            attributes = node.attributes
+            target = follow(link) if (link := attributes.get(_TARGETS[tag]) or attributes.get("xlink:href")) else ""
+            if tag == "a" and "//" in target and "." in (text := node.text()) and _names_another_host(text, target):
+                page.tricks.add("link text names another host")
+        elif tag in _TARGETS and images < MAX_LINKS and (link := node.attributes.get("src")):
             page.links.append(real_target(link, base))
             images += 1
-        elif node.is_comment_node:
+        elif tag == "-comment":
             if _is_inside_word(node):
                 page.tricks.add("comment inside a word")
-        elif tag == "meta" and (node.attrs.get("http-equiv") or "").lower() == "refresh":
-            if refresh := _REFRESH.match(node.attrs.get("content") or ""):
+        elif tag == "meta" and (node.attributes.get("http-equiv") or "").lower() == "refresh":
+            if refresh := _REFRESH.match(node.attributes.get("content") or ""):
                 follow(refresh[1])
         elif tag == "script" and is_file:
             for link in _QUOTED_URL.findall(node.text(deep=False))[:MAX_LINKS]:
@@ -123,7 +121,7 @@ def _read_notable(page: Page, nodes: list[LexborNode], is_file: bool) -> None:
 
 def _names_another_host(text: str, target: str) -> bool:
     claim = _CLAIM.fullmatch(text.strip())
-    if not claim or "//" not in target:
+    if not claim:
         return False
     claimed, real = host_of(real_target(claim[0])), host_of(target)
     return claimed != real and registered_domain(claimed) != registered_domain(real)

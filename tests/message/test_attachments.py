@@ -81,7 +81,7 @@ def words_in(*parts):
 def test_a_message_in_a_file_gives_its_text_and_links(kind):
     content = read(multipart(b"\nSee", attachment(*FILES[kind]))).content
     assert " ".join(content.text.split()) == "See Your mailbox is full"
-    assert (content.links, content.anchors, content.tricks) == ([LINK], [LINK], set())
+    assert (content.links, content.tricks) == ([LINK], set())
 
 
 def test_an_attachments_text_comes_after_the_bodys():

@@ -142,7 +142,7 @@ def test_filler_cant_pass_for_a_preview_line():
 )  # fmt: skip
 def test_the_real_target_is_found_and_an_honest_link_is_no_trick(markup, target):
     content = read(html(markup)).content
-    assert (content.links, content.anchors, content.tricks) == ([target], [target], set())
+    assert (content.links, content.tricks) == ([target], set())
 
 
 def test_link_text_that_names_another_host_is_a_trick():
@@ -150,10 +150,10 @@ def test_link_text_that_names_another_host_is_a_trick():
     assert seen(f'<a href="{SAFE_LINK}">www.example.org</a>')[1] == {ANOTHER_HOST}
 
 
-def test_images_are_links_but_no_anchors_and_crowd_none_out():
+def test_images_are_links_and_crowd_no_other_out():
     page = '<img srcset="a 2x" src="http://a.example/i">' * 300 + '<a href="http://b.example/">x</a>'
     content = read(html(page)).content
-    assert (content.links[0], content.anchors) == ("http://a.example/i", ["http://b.example/"])
+    assert (content.links[0], content.links[-1]) == ("http://a.example/i", "http://b.example/")
 
 
 def test_wrapped_and_international_links_in_plain_text_give_their_hosts():
@@ -178,7 +178,7 @@ COSTLY = {
 @pytest.mark.parametrize("kind", COSTLY)
 def test_markup_that_would_stall_the_parser_still_gives_its_text_and_links(kind):
     content = read(html(COSTLY[kind] + "1 < 2 &amp; <a href='http://a.example/'>cl<b>aim</b></a>")).content
-    assert (content.text, content.anchors, content.tricks) == ("1 < 2 & claim", ["http://a.example/"], {PAST_LIMITS})
+    assert (content.text, content.links, content.tricks) == ("1 < 2 & claim", ["http://a.example/"], {PAST_LIMITS})
 
 
 def test_all_of_a_messages_pages_share_the_limits():
@@ -197,9 +197,9 @@ _FRAGMENTS = [
 
 
 @given(st.lists(st.sampled_from(_FRAGMENTS), max_size=30).map("".join))
-def test_any_markup_is_read_and_every_anchor_is_a_link(markup):
-    content = read(html(markup)).content
-    assert set(content.anchors) <= set(content.links)
+def test_any_markup_is_read_and_loses_no_link_that_came_before_it(markup):
+    content = read(html('<a href="http://a.example/">x</a>' + markup)).content
+    assert "http://a.example/" in content.links or "x" not in content.text[:1]
 
 
 def test_a_page_leaves_no_cycle_that_would_keep_its_tree_in_memory():
