@@ -189,7 +189,8 @@ def _add_upkeep(command: _Command) -> None:
     setup.add_argument(
         "--dns-lists", nargs="?", const="", metavar="KEY", help="turn on Spamhaus's lists, with its key if you have one"
     )
-    command("check", "upkeep:check", "check the settings file, and the files that it names")
+    check = command("check", "upkeep:check", "check the settings file, and the files that it names")
+    check.add_argument("--only", choices=("milter", "learner"), help="only what this service reads")
     _add_json(command("status", "status:status", "show what has been learned, and any problems"))
     doctor = command("doctor", "doctor:doctor", "check the installation, and name the fix for each fault")
     doctor.add_argument("--mailbox", metavar="ADDRESS", help="follow a test message into this user's Junk folder")

@@ -1,15 +1,19 @@
-"""Check an installation end to end. Each failure names its fix."""
+"""The checks, in the order in which mail meets the parts."""
 
 import os
-import pwd
-import shutil
-import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from pathlib import Path
+from functools import cached_property
 from typing import Literal, NamedTuple
 
+from hamwise.admin.doctor import Note, access
+from hamwise.admin.doctor.delivery import check_delivery
+from hamwise.admin.doctor.verifier import check_verifier
+from hamwise.admin.servers.dovecot import Dovecot
+from hamwise.admin.servers.faults import dovecot_fault, filing_fault, find_dovecot, find_mta, mta_fault, other_filters
+from hamwise.admin.servers.mta import Mta
+from hamwise.admin.settings_check import check_settings
 from hamwise.admin.status import learner_problems
 from hamwise.errors import HamwiseError, describe
 from hamwise.learner.learner import Learner
@@ -20,8 +24,7 @@ from hamwise.mailboxes.maildir import Maildir
 from hamwise.message.context import ParseContext
 from hamwise.message.parse import read_saved
 from hamwise.milter.address import Address
-from hamwise.milter.client import Connection, ask
-from hamwise.milter.filtering import Filter
+from hamwise.milter.client import ask
 from hamwise.storage.heartbeats import latest_heartbeat
 from hamwise.storage.ledger import Selection
 from hamwise.storage.store import Store
@@ -37,61 +40,56 @@ class Finding(NamedTuple):
     text: str
 
 
-def _account(name: str) -> pwd.struct_passwd | None:
-    with suppress(KeyError):
-        return pwd.getpwnam(name)
-    return None
-
-
-def _can(account: pwd.struct_passwd, attempt: Callable[[], object]) -> bool:
-    """Whether the attempt succeeds for that account. Only root can ask."""
-    if not (pid := os.fork()):
-        status = 1
-        try:
-            os.initgroups(account.pw_name, account.pw_gid)
-            os.setgid(account.pw_gid)
-            os.setuid(account.pw_uid)
-            status = int(attempt() is False)
-        finally:
-            os._exit(status)
-    return os.waitpid(pid, 0)[1] == 0
-
-
-def _may(account: pwd.struct_passwd, path: Path, mode: int) -> bool:
-    return _can(account, lambda: os.access(path, mode))
-
-
 class Doctor:
     def __init__(self, store: Store, mta_user: str | None, milter_user: str | None) -> None:
         self._store, self._settings = store, store.settings
         self._mta_user, self._milter_user = mta_user, milter_user
 
-    def findings(self) -> Iterator[Finding]:
-        for check, run in (
-            ("settings", self._check_settings),
-            ("storage", self._check_storage),
-            ("access", self._check_access),
-            ("milter", self._check_milter),
-            ("MTA", self._check_mta),
-            ("learner", self._check_learner),
-            ("learning", self._check_learning),
-            ("mailboxes", self._check_mailboxes),
-        ):
+    def findings(self, mailbox: str | None = None) -> Iterator[Finding]:
+        """With a mailbox, a test message is sent to it."""
+        checks: dict[str, Callable[[], str]] = {
+            "settings": self._check_settings,
+            "storage": self._check_storage,
+            "access": lambda: access.check_files(self._store, self._milter_user),
+            "milter": self._check_milter,
+            "MTA": self._check_mta,
+            "verifier": self._check_verifier,
+            "Dovecot": self._check_dovecot,
+            "filing": self._check_filing,
+            "learner": self._check_learner,
+            "learning": self._check_learning,
+            "mailboxes": self._check_mailboxes,
+            "delivery": lambda: self._check_delivery(mailbox, failed),
+        }
+        failed: set[str] = set()
+        for check, run in checks.items():
             try:
-                yield Finding("ok", check, run())
-            except _Note as note:
+                if text := run():
+                    yield Finding("ok", check, text)
+            except Note as note:
                 yield Finding("note", check, str(note))
             except (HamwiseError, OSError) as error:
+                failed.add(check)
                 yield Finding("FAIL", check, describe(error))
 
-    def _named(self, name: str | None, default: str) -> pwd.struct_passwd | None:
-        if name and not _account(name):
-            raise HamwiseError(f"there is no account {name}; check the name")
-        return _account(name or default) if os.geteuid() == 0 else None
+    @cached_property
+    def _mta(self) -> Mta | None:
+        _need_root("the MTA")
+        return find_mta()
+
+    @cached_property
+    def _dovecot(self) -> Dovecot | None:
+        _need_root("Dovecot")
+        return find_dovecot()
+
+    @cached_property
+    def _learner(self) -> Learner:
+        learner = Learner(self._store, is_dry_run=True)
+        learner.discover()
+        return learner
 
     def _check_settings(self) -> str:
-        Address.parse(self._settings.milter.listen)
-        Filter(self._settings, self._store.spool)
+        check_settings(self._settings)
         return "they are valid"
 
     def _check_storage(self) -> str:
@@ -102,37 +100,10 @@ class Doctor:
         if summary.secret != store.ledger.head().secret:
             raise HamwiseError("the model does not follow from the ledger; run `hamwise rebuild`")
         if not summary.is_trained():
-            raise _Note(
+            raise Note(
                 f"{summary.spam:.0f} spam and {summary.ham:.0f} ham; no mail is tagged until there is some of each"
             )
         return f"{summary.spam:.0f} spam and {summary.ham:.0f} ham in {store.ledger.database.name}"
-
-    def _check_access(self) -> str:
-        store = self._store
-        if os.geteuid() != 0:
-            raise _Note("run as root to check the services' accounts")
-        owner = store.folder.stat()
-        ledger, model = store.ledger.database.path, store.models.database.path
-        lists = store.lists.database.path
-        files = [path for path in (ledger, model, lists) if path and path.exists()]
-        learner = pwd.getpwuid(owner.st_uid) if owner.st_uid in {it.pw_uid for it in pwd.getpwall()} else None
-        for path in store.folder, store.spool, *files:
-            if learner and not _may(learner, path, os.R_OK | os.W_OK):
-                raise HamwiseError(f"{learner.pw_name}, the learner, can't write {path}; chown it to {learner.pw_name}")
-        milter = self._named(self._milter_user, "hamwise" if owner.st_uid else "")
-        if milter is None or milter.pw_uid == owner.st_uid:
-            raise _Note("the milter has no account of its own, so it can read excerpts; see docs/installing.md")
-        fix = "run `systemd-tmpfiles --create` with the shipped hamwise.tmpfiles"
-        for path, mode in (
-            (store.spool, os.W_OK | os.X_OK),
-            (model or store.cache, os.R_OK),
-            (lists or store.cache, os.R_OK),
-        ):
-            if path.exists() and not _may(milter, path, mode):
-                raise HamwiseError(f"{milter.pw_name}, the milter, can't use {path}; {fix}")
-        if ledger and _may(milter, ledger, os.R_OK):
-            raise HamwiseError(f"{milter.pw_name}, the milter, can read users' mail in {ledger}; chmod it to 600")
-        return "the learner can write, and the milter can read the model" + " but not the ledger" * bool(ledger)
 
     def _check_milter(self) -> str:
         listen = self._settings.milter.listen
@@ -154,21 +125,50 @@ class Doctor:
         return f"a test message is {header.verdict}, by the learner's own model"
 
     def _check_mta(self) -> str:
-        address = Address.parse(self._settings.milter.listen)
-        mta = self._named(self._mta_user, "postfix")
-        if mta and not _can(mta, lambda: Connection(address)):
-            fix = f"put it in a setgid folder of {mta.pw_name}'s group" if isinstance(address.target, str) else ""
-            raise HamwiseError(
-                f"{mta.pw_name} can't reach {address}; start the milter, and {fix or 'check any firewall'}"
-            )
-        if postconf := shutil.which("postconf", path=f"{os.defpath}:/usr/sbin"):
-            milters = subprocess.run([postconf, "-xh", "smtpd_milters"], capture_output=True, text=True).stdout
-            sign = os.path.basename(address.target) if isinstance(address.target, str) else f":{address.target[1]}"
-            if sign not in milters:
-                raise _Note(f"smtpd_milters doesn't name {address}; add the lines of `hamwise deploy postfix.cf`")
+        address, mta = Address.parse(self._settings.milter.listen), self._mta
+        access.check_socket(address, self._mta_user, "postfix" if mta and mta.name == "Postfix" else "")
         if mta is None:
-            raise _Note("run as root, with --mta-user if it isn't postfix, to check that the MTA can reach the milter")
-        return f"{mta.pw_name} can reach {address}"
+            raise Note("neither Postfix nor Sendmail is set up on this machine")
+        if fault := mta_fault(mta, address):
+            raise HamwiseError(fault)
+        for name, removal in other_filters(mta):
+            raise Note(f"{mta.name} passes mail to Hamwise, and also to {name}; to leave it to Hamwise, {removal}")
+        return f"{mta.name} {mta.version()} passes mail from outside to {address}"
+
+    def _check_verifier(self) -> str:
+        if not self._settings.milter.verifier:
+            return ""
+        maildirs = list(self._learner.maildirs.values()) if self._has_sources() else []
+        return check_verifier(self._settings, self._mta, maildirs)
+
+    def _check_dovecot(self) -> str:
+        if self._dovecot is None:
+            raise Note("it isn't on this machine")
+        if fault := dovecot_fault(self._dovecot, self._mta):
+            raise HamwiseError(fault)
+        return f"{self._dovecot.version} is running, and its settings are valid"
+
+    def _check_filing(self) -> str:
+        if self._settings.milter.observe:
+            raise Note("with milter.observe, Hamwise tags no mail")
+        fault, has_ledger = filing_fault(self._mta, self._dovecot), self._store.ledger.database.exists()
+        if fault == "":
+            return "a rule files tagged mail into Junk"
+        # Users' own rules, and those of another machine, show only in what becomes of the mail.
+        skips = self._store.bookkeeping.skips(Selection(), newest=100) if has_ledger else []
+        newest = max((it for it in skips if it.reason in (FILED, UNFILED)), key=lambda it: it.time, default=None)
+        if newest and newest.reason == FILED:
+            raise Note("no rule for all users is in sight here, but the last tagged mail was filed into Junk")
+        if fault or newest:
+            raise HamwiseError(fault or "tagged mail stays in the Inbox; add a rule, as docs/setup.md shows")
+        raise Note("what delivers mail is out of sight here; see that it files X-Spam-Flag: YES into Junk")
+
+    def _check_delivery(self, mailbox: str | None, failed: set[str]) -> str:
+        if mailbox is None:
+            return ""
+        if failed & {"milter", "MTA", "Dovecot"}:
+            raise Note("no test message was sent; mend the faults above first")
+        return check_delivery(self._settings, self._mta, self._dovecot, mailbox)
 
     def _has_sources(self) -> bool:
         return bool(self._settings.learner.maildirs or self._settings.learner.imap)
@@ -177,17 +177,14 @@ class Doctor:
         heartbeat = latest_heartbeat(self._store.models.database)
         if heartbeat is None:
             text = "no learner has reported to this database; start hamwise-learner with the same settings"
-            raise HamwiseError(text) if self._has_sources() else _Note(text)
+            raise HamwiseError(text) if self._has_sources() else Note(text)
         if problems := learner_problems(heartbeat):
             raise HamwiseError(problems[0])
-        recent = [skip.reason for skip in self._store.bookkeeping.skips(Selection(), newest=100)]
-        if UNFILED in recent and FILED not in recent:
-            raise _Note("tagged mail stays in the Inbox; have Dovecot deliver it, as docs/installing.md shows")
         return f"it reported to this database {time.time() - heartbeat.time:.0f} s ago"
 
     def _check_learning(self) -> str:
         if not self._store.ledger.database.exists():
-            raise _Note("nothing has been learned yet")
+            raise Note("nothing has been learned yet")
         quality = recent_quality(self._store, time.time())
         if problems := suspect_users(self._store.models.summary(), time.time()) + quality_problems(quality):
             raise HamwiseError(". ".join(problems))
@@ -195,13 +192,14 @@ class Doctor:
 
     def _check_mailboxes(self) -> str:
         if not self._has_sources():
-            raise _Note("none are watched, so moves teach nothing; set maildirs or imap under [learner]")
-        learner = Learner(self._store, is_dry_run=True)
-        learner.discover()
-        mailboxes: list[Maildir | ImapMailbox] = [*learner.accounts, *learner.maildirs.values()]
+            raise Note("none are watched, so moves teach nothing; set maildirs or imap under [learner]")
+        mailboxes: list[Maildir | ImapMailbox] = [*self._learner.accounts, *self._learner.maildirs.values()]
         if not mailboxes:
             patterns = " or ".join(self._settings.learner.maildirs)
-            raise HamwiseError(f"no folder matches {patterns}; mend the pattern, or deliver a first message")
+            fix = "mend the pattern, or deliver a first message"
+            if os.geteuid() == 0 and self._dovecot and (driver := self._dovecot.storage()[0]) not in ("maildir", ""):
+                fix = f"{fix}. Dovecot has {driver} storage, which needs the IMAP source: see docs/setup.md"
+            raise HamwiseError(f"no folder matches {patterns}; {fix}")
         heartbeat = latest_heartbeat(self._store.models.database)
         if heartbeat and not self._settings.database and heartbeat.mailboxes < len(mailboxes):
             raise HamwiseError(
@@ -214,8 +212,9 @@ class Doctor:
         return f"{len(checked)} of {len(mailboxes)} checked and readable, {with_junk} with a Junk folder"
 
 
-class _Note(Exception):
-    """Worth knowing, but no fault."""
+def _need_root(part: str) -> None:
+    if os.geteuid() != 0:
+        raise Note(f"run as root to check {part}")
 
 
 def _has_junk(mailbox: Maildir | ImapMailbox) -> bool:
