@@ -9,10 +9,10 @@ from hamwise.checks.canonical import SignedMessage
 from hamwise.checks.dkim import MAX_SIGNATURES, Signature, read_signatures, verify
 from hamwise.checks.dmarc import Identifier, check_dmarc
 from hamwise.checks.lookups import Lookups
-from hamwise.checks.outcome import Outcome, is_within
+from hamwise.checks.outcome import Outcome
 from hamwise.checks.resolver import Answer, Question, Resolver
 from hamwise.checks.spf import check_spf
-from hamwise.message.domains import ascii_host, registered_domain
+from hamwise.message.domains import ascii_host, is_within, registered_domain
 from hamwise.message.entities import find_urls
 from hamwise.message.envelope import domain_of
 from hamwise.message.links import host_of

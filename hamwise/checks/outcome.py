@@ -4,6 +4,7 @@ import msgspec
 
 from hamwise.checks.dmarc import POLICIES, Alignment
 from hamwise.message.auth_results import OUR_NAME
+from hamwise.message.domains import is_within
 from hamwise.message.envelope import OWN_DOMAIN_FORGED, VOUCHED
 from hamwise.message.origin import clean_host
 
@@ -62,7 +63,3 @@ class Outcome(msgspec.Struct):
                 result + f" (p={worst.policy})" * (worst.result == "fail") + f" header.from={author}" * bool(author)
             )
         return ";\n\t".join([OUR_NAME, *results])
-
-
-def is_within(domain: str, parents: list[str]) -> bool:
-    return any(f".{domain}".endswith(f".{parent}") for parent in parents)

@@ -21,6 +21,7 @@ def main() -> NoReturn:
         gc.disable()  # imports make no garbage worth looking for
         command = getattr(importlib.import_module(f"hamwise.cli.{module}"), function)
         gc.freeze()
+        gc.set_threshold(20_000)  # a message leaves no cycles behind
         gc.enable()
         status = command(arguments) or 0
         sys.stdout.flush()

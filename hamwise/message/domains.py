@@ -27,6 +27,10 @@ def is_shared_hosting(owner: str) -> bool:
     return owner.count(".") > 1 and public_suffixes(only_icann=True).privatesuffix(owner) not in (owner, None)
 
 
+def is_within(domain: str, parents: list[str]) -> bool:
+    return any(f".{domain}".endswith(f".{parent}") for parent in parents)
+
+
 def ascii_host(host: str) -> str:
     """As DNS has it (IDNA 2008), without a trailing dot. A name that isn't valid stays as it is."""
     if not host.isascii():

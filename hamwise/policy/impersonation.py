@@ -6,10 +6,9 @@ from functools import lru_cache
 
 from xxhash import xxh3_64_intdigest
 
-from hamwise.checks.outcome import is_within
 from hamwise.classifier.hash_index import HashIndex
 from hamwise.message.charsets import decode_header
-from hamwise.message.domains import registered_domain
+from hamwise.message.domains import is_within, registered_domain
 from hamwise.message.envelope import LOOK_ALIKE_DOMAIN, PROTECTED_NAME, Envelope
 from hamwise.message.lookalikes import skeleton
 from hamwise.message.origin import role_of
