@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hamwise.classifier.categories import word_slots
+from hamwise.classifier.evidence import part_shares
 from hamwise.classifier.features import extract_features
 from hamwise.classifier.model import Model
 from hamwise.classifier.probit import probability_of
@@ -24,6 +25,7 @@ from hamwise.policy.reasons import Reason, Verdict
 from hamwise.policy.rules import GTUBE, Rules
 from hamwise.policy.stages import Case, Evidence, Policy
 from hamwise.settings import Action, Settings
+from hamwise.storage.entry import MAX_SUBJECT, Entry
 from hamwise.users import GLOBAL, Users, names_of
 
 MAX_USERS = 2000  # behind one message's recipients; past that, their own lists and corrections are passed over
@@ -44,6 +46,7 @@ class Result(msgspec.Struct):
     category: str
     reasons: list[Reason]
     sampling_weight: float  # see Thresholds.sampling_weight
+    shares: list[float]  # see evidence.part_shares
 
     @property
     def probability(self) -> float:
@@ -57,6 +60,23 @@ class Result(msgspec.Struct):
     def caveats(self) -> str:
         """What an admin might have expected to decide, with why it didn't."""
         return ", ".join([it.text for it in self.reasons if it.effect == "passed over" and not it.verdict])
+
+    def entry(self, message: Message, number: int = 0) -> Entry:
+        """For the record, but for what only the SMTP session tells."""
+        return Entry(
+            self.verdict,
+            self.action,
+            number,
+            client=message.envelope.client,
+            sender=message.sender,
+            subject=message.subject[:MAX_SUBJECT],
+            score=self.score,
+            category=self.category,
+            reasons=self.reasons,
+            findings=message.envelope.findings,
+            tricks=sorted(message.content.tricks),
+            shares=self.shares,
+        )
 
 
 def _add_findings(message: Message, findings: list[str]) -> None:
@@ -94,13 +114,15 @@ class Scanner:
     def conclude(self, model: Model, lists: Lists, examined: Examined, recipients: Sequence[str] = ()) -> Result:
         """The second half of `scan`."""
         rules = [rule for rule in examined.evidence.rules if rule.score]
-        score = model.score(examined.tokens) + sum([rule.score for rule in rules])
+        prediction = model.predict(examined.tokens)
+        score = model.calibrated(prediction) + sum([rule.score for rule in rules])
         category = "" if examined.category_words is None else model.category(examined.category_words)
         case = Case(examined.evidence, score, category, model, lists)
         verdict, action, reasons = self._policy.decide(case, self._people(model, lists, recipients))
         reasons += [Reason("rule", f"rule {rule.name} {rule.score:+g}", effect="adjusted") for rule in rules]
         category = "" if verdict == "ham" else category
-        return Result(verdict, action, score, category, reasons, self._policy.thresholds.sampling_weight(model.summary))
+        sampling_weight = self._policy.thresholds.sampling_weight(model.summary)
+        return Result(verdict, action, score, category, reasons, sampling_weight, part_shares(prediction))
 
     def _acquaintance(self, model: Model, message: Message, recipients: Sequence[str]) -> list[str]:
         """The findings about a proved sender."""

@@ -64,6 +64,12 @@ def user_name(text: str) -> str:
     return canonical_address(text.encode(errors="replace").decode().strip("<> \t").replace("\0", ""))
 
 
+def sender_name(text: str) -> str:
+    """An address, or "@domain", from either as an admin would type it."""
+    name = user_name(text)
+    return name if "@" in name else f"@{name}"
+
+
 def _addresses_of(bare_name: str, roster: Roster) -> list[str]:
     return [] if "@" in bare_name else sorted(user for user in roster if user.startswith(f"{bare_name}@"))
 

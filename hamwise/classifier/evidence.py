@@ -1,16 +1,20 @@
 """Say why a message scores as it does, in words, phrases and header fields."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 
-from hamwise.classifier.features import GRAM_FAMILIES, WORD_FAMILIES, Features, extract_features
+from hamwise.classifier.features import GRAM_FAMILIES, WORD_FAMILIES, Features, Part, extract_features
 from hamwise.classifier.model import Model
+from hamwise.classifier.posterior import NOISE, Prediction
 from hamwise.classifier.tokens import PADDING, hash_features, tokenize
 from hamwise.message.charsets import decode_header
 from hamwise.message.excerpt import Excerpt
+
+Evidence = dict[str, list[tuple[str, float]]]  # for "spam" and for "ham": labels and their weights, strongest first
 
 # For each family of 4-grams: the stretches that a person would point at, and how to introduce them.
 _WORD = rb"[^\s!\"#%&()*+,/:;<=>?@\[\\\]^`{|}~]+"
@@ -23,6 +27,19 @@ _STRETCHES = {
     "LINKS": (rb"\S+", "link: "),
 }
 _WORD_PREFIXES = {"SUBJECT_WORDS": "subject: ", "OWNERS": "sender: ", "LINK_OWNERS": "link to: "}
+
+# Stored entries of the record follow this order, so a new name goes last.
+PART_NAMES = "sender, header and checks", "links", "route", "subject", "markup and attachments", "text"
+_TEXT = int(Part.TEXT)
+
+
+def part_shares(prediction: Prediction) -> list[float]:
+    """What each of PART_NAMES added to the raw score. It names no word of the message, so the record may keep it."""
+    shares, means, variances = [0.0] * len(PART_NAMES), prediction.means, prediction.variances
+    scale = 1 / math.sqrt(NOISE + sum([variances[part] for part in prediction.view]))
+    for part in prediction.view:
+        shares[part if part < _TEXT else _TEXT] = means[part] * scale
+    return shares
 
 
 def _readable(text: bytes, prefix: str) -> str:
@@ -45,8 +62,7 @@ def _labels(features: Features) -> Iterator[str]:
             yield _readable(word, _WORD_PREFIXES.get(word_family.name, ""))
 
 
-def strongest_evidence(model: Model, excerpt: Excerpt, most: int = 10) -> dict[str, list[tuple[str, float]]]:
-    """For "spam" and for "ham": the labels, with their weights, strongest first."""
+def strongest_evidence(model: Model, excerpt: Excerpt, most: int = 10) -> Evidence:
     features = extract_features(excerpt)
     tokens = tokenize(features)
     places = tokens.keys.searchsorted(hash_features(features))

@@ -25,7 +25,8 @@ def user_names_from(arguments: Namespace, store: Store) -> tuple[str, ...] | Non
     """For selecting what is stored."""
     if not arguments.user:
         return None
-    return names_of(user_from(arguments, store), store.roster())
+    roster = store.roster()
+    return names_of(Users(store.settings.users).named(arguments.user, roster), roster)
 
 
 class Skips:

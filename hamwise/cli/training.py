@@ -4,6 +4,7 @@ import re
 import time
 from argparse import Namespace
 
+from hamwise.admin.trace import erase_user
 from hamwise.classifier.categories import category_name
 from hamwise.cli.common import Skips, settings_from, user_from
 from hamwise.cli.history import selection_from
@@ -54,6 +55,7 @@ def forget(arguments: Namespace) -> None:
     if wrong := [text for text in ids if not re.fullmatch("[0-9a-f]{12,32}", text)]:
         raise HamwiseError(f"{wrong[0]!r} is no message's id; copy one from `hamwise history`")
     mail = find_mail(arguments.paths)
+    is_erasure = selection == Selection(user_names=selection.user_names) and not (arguments.paths or ids)
     if store.ledger.database.version() is None:
         print("0 forgotten")
         return
@@ -66,5 +68,7 @@ def forget(arguments: Namespace) -> None:
         selection.identities += store.ledger.identities_starting(ids)
     correspondents = trainer.forget_correspondents(selection)
     print(f"{trainer.forget(selection)} forgotten" + f", and {correspondents} correspondents" * bool(correspondents))
+    if is_erasure and (entries := erase_user(store, tuple(selection.user_names or ()))):
+        print(f"{entries} erased from the record")
     if remains := store.ledger.scrub():
         log(remains)

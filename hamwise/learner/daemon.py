@@ -10,6 +10,7 @@ from hamwise.learner.events import Events
 from hamwise.learner.imap_pool import ImapPool
 from hamwise.learner.learner import STORE_RETRY_SECONDS, Learner
 from hamwise.learner.rebuilder import start_rebuild
+from hamwise.learner.record_keeper import RecordKeeper
 from hamwise.learner.sync import SyncResult
 from hamwise.log import log
 from hamwise.notify import notify_ready
@@ -31,10 +32,10 @@ DISCOVERY_REST = 500  # times the last match of the patterns
 class Daemon:
     def __init__(self, learner: Learner) -> None:
         self._learner = learner
-        self._events = Events()
+        self._events, self._record = Events(), RecordKeeper(learner)
         self._changed: dict[str, float] = {}  # Maildirs with events, and when we heard
         self._routine: dict[str, float] = {}  # those that wait for a rescan
-        self._next = dict.fromkeys(("discovery", "rescan", "expiry", "heartbeat", "rebuild", "journals"), 0.0)
+        self._next = dict.fromkeys(("discovery", "rescan", "expiry", "heartbeat", "rebuild", "journals", "record"), 0.0)
         self._lessons_at_expiry = 0
         self._rebuilding: tuple[subprocess.Popen[bytes], float] | None = None
 
@@ -86,6 +87,7 @@ class Daemon:
         learner.take_reports(time.time())
         if self._is_time("journals", JOURNAL_SECONDS):
             learner.take_journals(time.time())
+            self._record.run(time.time(), self._is_time("record", EXPIRY_SECONDS))
         if not self._routine:
             self._keep_up()
 

@@ -22,6 +22,7 @@ from hamwise.mailboxes.mailbox import (
 from hamwise.message.envelope import CORRESPONDENT
 from hamwise.message.parse import Message
 from hamwise.storage.bookkeeping import Location
+from hamwise.storage.entry import HELD_FIELD
 from hamwise.storage.lesson import Lesson
 
 DELIVERY_SECONDS = 300  # for a slow delivery, and for a server whose clock differs from ours
@@ -54,10 +55,17 @@ def _those(conditions: dict[Fact, object]) -> Fact:
     return Fact(sum(fact.value for fact, holds in conditions.items() if holds))
 
 
+def was_held(message: Message) -> bool:
+    """Then someone has released it, and overruled our verdict."""
+    header = message.verdict_header
+    return bool(header and (HELD_FIELD.lower().encode(), header.delivery.encode()) in message.fields)
+
+
 def facts_of_message(message: Message, folder: Folder) -> Fact:
     header, is_flagged = message.verdict_header, message.is_flagged()
     # A later filter may have rewritten so much that our signature fails. The verdict is then still no user's word.
     is_tagged = header.verdict == "spam" if header else is_flagged and b"x-hamwise" in message.values
+    is_tagged = is_tagged and not was_held(message)
     return _those(
         {
             Fact.IN_JUNK: folder.role == "junk",

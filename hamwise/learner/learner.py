@@ -39,10 +39,9 @@ class Learner:
         settings = store.settings.learner
         self._sent, self._trapped = Journal(store.spool, Sent), Journal(store.spool, Trapped)
         has_addresses = settings.report_spam or settings.report_ham or store.settings.site.traps
-        if not (settings.maildirs or settings.imap or has_addresses or self._sent.is_waiting()):
-            raise HamwiseError("there is nothing to watch; give --maildir, or set maildirs or imap under [learner]")
+        self.has_sources = bool(settings.maildirs or settings.imap or has_addresses or self._sent.is_waiting())
         self.store, self.trainer, self._is_dry_run = store, Trainer(store), is_dry_run
-        self._users = Users(store.settings.users)
+        self.users = Users(store.settings.users)
         self.maildirs: dict[str, Maildir] = {}
         self.accounts = [
             ImapMailbox(account, login, user_name(login), settings)
@@ -53,6 +52,7 @@ class Learner:
         self.failures: dict[str, str] = {}  # by mailbox
         self.tally: Counter[tuple[str, str, str]] = Counter()  # of a dry run
         self.unreadable = 0
+        self.released: list[int] = []  # for the record: the entries of held mail that has turned up in a mailbox
         self.writing = threading.Lock()  # the store's own lock tells processes apart, but not threads
 
     def discover(self) -> list[str]:
@@ -102,6 +102,7 @@ class Learner:
     def commit(self, result: SyncResult, now: float) -> None:
         """Lessons first: after a crash between the two writes, the same changes are found again and change nothing."""
         self.unreadable += result.unreadable
+        self.released += result.released * self.store.record.limits.enabled
         if self._is_dry_run:
             self.tally.update(result.tally)
         if self._is_dry_run or not (result.lessons or result.sent or result.notes):
@@ -131,18 +132,18 @@ class Learner:
         """A dry run leaves them. Notes that an earlier run took and didn't finish come first, hence two rounds."""
         for _ in range(0 if self._is_dry_run else 2):
             if self._sent.is_waiting():
-                with self._sent.taking() as mail:
-                    roster = self.store.roster()
+                with self._sent.taking() as notes:
+                    mail, roster = list(notes), self.store.roster()
                     users = {login: self._user_of(login, roster) for login in {it.user for it in mail}}
                     self.commit(SyncResult(sent=[Sent(users[it.user], it.time, it.addressees) for it in mail]), now)
             if self._trapped.is_waiting():
                 with self._trapped.taking() as trapped:
-                    self.commit(SyncResult(trap_lessons(self.store, trapped, now)), now)
+                    self.commit(SyncResult(trap_lessons(self.store, list(trapped), now)), now)
 
     def _user_of(self, login: str, roster: Roster) -> str:
         """A login that could mean several mailboxes stays as it is."""
         with suppress(HamwiseError):
-            return self._users.named(login, roster)
+            return self.users.named(login, roster)
         return user_name(login)
 
     def expire(self, now: float) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from hamwise.learner.changes import Change, FolderChanges
-from hamwise.learner.facts import ChangedMail, Circumstances, facts_of_message, junk_was_used
+from hamwise.learner.facts import ChangedMail, Circumstances, facts_of_message, junk_was_used, was_held
 from hamwise.learner.meaning import COPIED, FILED, NOTHING_NEW, UNFILED, UNREAD, WAITING, Fact, Meaning, meaning
 from hamwise.learner.sampling import Sample
 from hamwise.learner.sent import read_sent
@@ -46,6 +46,7 @@ class SyncResult:
     notes: Notes = field(default_factory=Notes)
     tally: Counter[tuple[str, str, str]] = field(default_factory=Counter)  # user, folder, outcome
     unreadable: int = 0
+    released: list[int] = field(default_factory=list)  # see Learner.released
 
     def add(self, other: "SyncResult") -> None:
         self.lessons += other.lessons
@@ -53,6 +54,7 @@ class SyncResult:
         self.notes.add(other.notes)
         self.tally.update(other.tally)
         self.unreadable += other.unreadable
+        self.released += other.released
 
 
 def _score_of(mail: ChangedMail) -> float:
@@ -176,6 +178,8 @@ class MailboxSync:
         lesson, header = lesson_from(message, self._mailbox.user, "ham", "kept", self._now), message.verdict_header
         delivery = header.delivery if header else message.header(b"received")  # so that a second one is no move
         key = key_of(lesson.user, lesson.identity.hex(), delivery)
+        if was_held(message):
+            self._result.released.append(int(delivery, 16))
         source.identify(change.item, mail_of(key))
         return ChangedMail(source, change, facts_of_message(message, source.folder), key, lesson)
 

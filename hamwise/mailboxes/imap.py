@@ -58,6 +58,10 @@ class ImapMailbox:
         self._examined, self._newest = "", "ALL"  # the open folder, and the part of it that we search
         self._junk: tuple[str, object] | None = None  # the folder to idle in, and its size when we last looked
 
+    def twin(self) -> "ImapMailbox":
+        """The same account with a connection of its own, for another thread."""
+        return ImapMailbox(self.account, self._login, self.user, self._settings)
+
     def connect(self) -> None:
         if self._client:
             return

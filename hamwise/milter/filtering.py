@@ -1,6 +1,5 @@
 """From a transaction to an answer: whether it is scanned, which fields go and come, whether it is held or refused."""
 
-import random
 from email.header import Header
 from pathlib import Path
 
@@ -14,12 +13,13 @@ from hamwise.message.origin import Origin, clean_host, find_origin, role_of
 from hamwise.message.parse import Message, read_arriving, received_in
 from hamwise.message.verdict_header import HEADER, VerdictHeader, read_header, write_header
 from hamwise.milter.checking import Checking
-from hamwise.milter.handover import Handover
+from hamwise.milter.handover import DetailedAnswer, Handover, joined
 from hamwise.milter.spam_fields import spam_fields
 from hamwise.milter.transaction import Answer, Transaction, evidence_in
 from hamwise.policy.lists import Lists
 from hamwise.scan import Result, Scanner
 from hamwise.settings import Settings
+from hamwise.storage.entry import HELD_FIELD, new_number
 from hamwise.storage.spool import Report, spool_report
 
 # The MTAs' names for the transports that end in a mailbox here.
@@ -32,7 +32,7 @@ class Filter:
     def __init__(self, settings: Settings, spool: Path) -> None:
         self.settings = settings
         self.checking = Checking(settings)
-        self._spool, self._handover = spool, Handover(settings, spool)
+        self._spool, self.handover = spool, Handover(settings, spool)
         self._scanner = Scanner(settings)
         self._context = settings.parse_context()
         self._threshold = score_of(settings.actions.spam)
@@ -50,7 +50,7 @@ class Filter:
         origin = find_origin(transaction.client, clean_host(transaction.host), received_in(fields), context)
         own = self._own_mail(transaction, origin)
         if transaction.login or origin.kind == "own":
-            self._handover.note_outgoing(transaction, header, model.summary.secret)
+            self.handover.note_outgoing(transaction, header, model.summary.secret)
         may_be_back = transaction.earlier_verdicts and role_of(transaction.client)[0] == "loopback"
         if may_be_back or not own or milter.score_authenticated:
             message = read_arriving(fields, body, context, origin, domain_of(transaction.sender))
@@ -62,7 +62,7 @@ class Filter:
             del header, body
             if not own or milter.score_authenticated:
                 return self._scan(transaction, model, lists, message, bool(own))
-        return self._stripping(Answer("unscored", own), transaction, model)
+        return self._stripping(DetailedAnswer("unscored", own, is_own=True), transaction, model)
 
     def failure(self, transaction: Transaction, model: Model, cause: str) -> Answer:
         if self.settings.milter.on_error == "defer" and not self.settings.milter.observe:
@@ -93,6 +93,7 @@ class Filter:
     def _scan(self, transaction: Transaction, model: Model, lists: Lists, message: Message, is_own: bool) -> Answer:
         results, observe = self.checking.conclude(transaction, message), self.settings.milter.observe
         result = self._scanner.scan(model, lists, message, transaction.recipients)
+        entry = result.entry(message, new_number())
         header = VerdictHeader(
             result.verdict,
             result.probability,
@@ -101,17 +102,18 @@ class Filter:
             Envelope(domain=message.envelope.domain) if is_own else message.envelope,  # it may leave the site
             len(message.received),
             1.0 if observe else result.sampling_weight,
-            f"{random.getrandbits(32):08x}",
+            entry.id,
         )
-        answer = self._stripping(Answer(result.verdict, _note(result, message)), transaction, model)
+        detailed = DetailedAnswer(result.verdict, _note(result, message), entry=entry, is_own=is_own)
+        answer = self._stripping(detailed, transaction, model)
         answer.results = "" if observe else results
         signed = write_header(header, self._context.secret, message.signed_content())
         answer.added.append((HEADER, signed))
         if not is_own:
-            self._handover.note_incoming(transaction, message, result, signed)
+            self.handover.note_incoming(transaction, message, result, signed)
         if not observe and result.verdict != "untrained":
             answer.removed = transaction.verdict_fields
-            self._act(answer, result, message)
+            self._act(answer, result, message, header.delivery)
         return answer
 
     def _stripping(self, answer: Answer, transaction: Transaction, model: Model) -> Answer:
@@ -132,21 +134,23 @@ class Filter:
     def _hand_over_report(
         self, transaction: Transaction, model: Model, label: Label, fields: Fields, body: bytes
     ) -> Answer:
-        wrapper = b"".join([*(b"%s: %s\n" % field for field in fields), b"\n", body])
         try:
-            spool_report(self._spool, Report(transaction.login, label, wrapper))
+            spool_report(self._spool, Report(transaction.login, label, joined(fields, body)))
         except OSError as error:
             return self.failure(transaction, model, f"can't spool a report: {describe(error)}")
         return self._stripping(Answer("unscored", f"{label} report"), transaction, model)
 
-    def _act(self, answer: Answer, result: Result, message: Message) -> None:
+    def _act(self, answer: Answer, result: Result, message: Message, entry_id: str) -> None:
         actions = self.settings.actions
         answer.action = result.action
+        if result.action == "quarantine":
+            # It is only ever delivered because someone released it, and X-Spam fields would then file it in Junk.
+            answer.added.append((HELD_FIELD, entry_id))
+            answer.quarantine = f"Hamwise: spam, score {result.score:.1f}"
+            return
         answer.added += spam_fields(result.verdict == "spam", result.score, self._threshold)
         if result.action == "reject":
             answer.refusal = "550", "5.7.1", actions.reject_text
-        elif result.action == "quarantine":
-            answer.quarantine = f"Hamwise: spam, score {result.score:.1f}"
         elif result.action == "tag_subject":
             answer.subject = _tagged_subject(message, actions.subject_tag)
 

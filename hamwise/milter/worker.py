@@ -125,6 +125,7 @@ class Worker:
             assert transaction.inquiry
             transaction.inquiry.wait()  # on the connection's own thread, so that other mail is scored meanwhile
         self._counters.count(answer.outcome, answer.action, time.perf_counter() - start)
+        self._filter.handover.note_answer(transaction, answer)
         log(f"{transaction.queue_id}: verdict={answer.outcome} action={answer.action} {answer.note}")
         return answer
 

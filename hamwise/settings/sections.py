@@ -185,6 +185,18 @@ class ModelSettings(Section):
     max_tokens: Annotated[int, Meta(ge=1000)] | None = None
 
 
+class RecordSettings(Section):
+    enabled: bool = True
+    keep_days: Annotated[int, Meta(ge=1, le=3650)] = 30
+    max_megabytes: Count = 2000
+
+
+class ReleaseSettings(Section):
+    postfix_config: str = ""
+    sendmail: list[str] = []
+    socket: str = "/run/hamwise-release.sock"
+
+
 class WebSettings(Section):
     listen: str = "127.0.0.1:8895"
     url: str = ""
@@ -239,6 +251,8 @@ class Settings(Section):
     users: UserSettings = field(default_factory=UserSettings)
     learner: LearnerSettings = field(default_factory=LearnerSettings)
     model: ModelSettings = field(default_factory=ModelSettings)
+    record: RecordSettings = field(default_factory=RecordSettings)
+    release: ReleaseSettings = field(default_factory=ReleaseSettings)
     web: WebSettings = field(default_factory=WebSettings)
     categories: dict[str, SpamAction] = {}
     rules: list[Rule] = []

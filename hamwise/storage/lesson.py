@@ -1,19 +1,19 @@
 """A lesson: one user's word on one message."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 import msgspec
 
 from hamwise.classifier.model import Label
 from hamwise.users import GLOBAL
 
-Cause = Literal[
-    "command", "moved", "marked", "reported", "found", "filed", "answered", "kept", "trapped", "correspondent"
-]
+Statement = Literal["command", "released", "moved", "marked", "reported"]
+Hint = Literal["found", "filed", "answered", "kept", "trapped", "correspondent"]
+Cause = Statement | Hint
 # Nobody meant these as a statement about the mail. They never overrule a correction, and they expire first.
-HINTS: tuple[Cause, ...] = ("found", "filed", "answered", "kept", "trapped", "correspondent")
+HINTS: tuple[Cause, ...] = get_args(Hint)
 
-UNWATCHED: tuple[Cause, ...] = ("command", "reported", "trapped")  # these come from no mailbox
+UNWATCHED: tuple[Cause, ...] = ("command", "released", "reported", "trapped")  # these come from no mailbox
 
 
 class Lesson(msgspec.Struct, kw_only=True):
@@ -28,6 +28,9 @@ class Lesson(msgspec.Struct, kw_only=True):
     arrival_score: float | None = None  # from its X-Hamwise
     sampling_weight: float = 1.0  # likewise
     excerpt: bytes = b""  # packed
+    # Also from its X-Hamwise. These two are for the record, and the ledger doesn't keep them.
+    arrival_verdict: str = ""
+    delivery: str = ""
     # The ledger fills in the rest.
     id: int = 0
     batch: int = 0  # lessons recorded together share one

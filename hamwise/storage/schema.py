@@ -1,4 +1,6 @@
-"""The tables. On SQLite each group is a file: the milter is denied the ledger, and the model can be thrown away."""
+"""The tables. On SQLite each group is a file: the milter is denied the ledger and the record, and the model and the
+record can be thrown away.
+"""
 
 from typing import Any
 
@@ -7,11 +9,13 @@ from sqlalchemy import (
     Boolean,
     Column,
     Double,
+    Index,
     Integer,
     LargeBinary,
     MetaData,
     Table,
     Text,
+    text,
 )
 from sqlalchemy.types import TypeEngine
 
@@ -161,4 +165,47 @@ list_index = Table(
     _required("bloom", LargeBinary),
 )
 
-GROUPS = {"ledger": LEDGER, "model": MODEL, "lists": LISTS}
+RECORD = MetaData()
+
+record_entries = Table(
+    "record_entries",
+    RECORD,
+    _key("id"),  # the time of the verdict in nanoseconds, so a span of time is a range of ids
+    _required("verdict", Text),
+    _required("action", Text),
+    Column("hold", Text),  # null unless it was held
+    _required("subject", Text),  # case-folded, for searching
+    _required("size", Integer),  # on disk, with its terms
+    _required("packed", LargeBinary),
+    Index("record_held", "id", sqlite_where=text("hold = 'held'"), postgresql_where=text("hold = 'held'")),
+)
+
+# The index of senders, recipients and queue ids. With the day first, new rows and old rows each lie together.
+record_terms = Table("record_terms", RECORD, _key("day", Integer), _key("term"), _key("entry"), sqlite_with_rowid=False)
+
+# What users taught with the mail afterwards.
+record_feedback = Table(
+    "record_feedback",
+    RECORD,
+    _key("entry"),
+    _key("user", Text),
+    _required("identity", LargeBinary, index=True),
+    _required("label", Text),
+    _required("cause", Text),
+    _required("time", BigInteger),
+    _required("mistake", Text),
+)
+
+# Mail that the admin has labelled, and that a learner has yet to fetch from a mailbox.
+record_requests = Table("record_requests", RECORD, _key("entry"), _required("label", Text), _required("failure", Text))
+
+
+def _counts(name: str, *keys: Column[Any]) -> Table:
+    return Table(name, RECORD, *keys, _required("count", BigInteger), sqlite_with_rowid=False)
+
+
+record_totals = _counts("record_totals", _key("hour", Integer), _key("name", Text))
+record_spam_senders = _counts("record_spam_senders", _key("day", Integer), _key("sender", Text))
+record_size = _counts("record_size", _key("id", Integer))  # one row: the sum of the entries' sizes
+
+GROUPS = {"ledger": LEDGER, "model": MODEL, "lists": LISTS, "record": RECORD}

@@ -6,10 +6,14 @@ from hamwise.message.context import ParseContext
 from hamwise.settings import Settings
 from hamwise.storage.bookkeeping import Bookkeeping
 from hamwise.storage.correspondents import Correspondents
-from hamwise.storage.database import TIMEOUT, Database, StorageError, create_like_folder
+from hamwise.storage.database import TIMEOUT, Database, StorageError, create_like_folder, create_state_folder
+from hamwise.storage.feedback import Feedback
+from hamwise.storage.journal import backlog_in
 from hamwise.storage.ledger import Ledger
 from hamwise.storage.lists import StoredLists, lists_in
 from hamwise.storage.models import Models
+from hamwise.storage.record import Record
+from hamwise.storage.traffic import Traffic
 from hamwise.users import Roster
 
 
@@ -21,12 +25,16 @@ class Store:
         self.folder = settings.state_folder()
         self.spool = self.folder / "spool"  # the milter's, for what it hands to the learner
         self.cache = self.folder / "cache"  # the milter's, for its copy of a model that a server holds
+        self.backlog = backlog_in(self.spool)
         private = Database("ledger", settings.database or self.folder / "ledger.db", timeout)
         public = Database("model", settings.database or self.folder / "model.db", timeout)
         self.ledger, self.bookkeeping = Ledger(private), Bookkeeping(private)
         self.correspondents = Correspondents(private)
         self.models = Models(public)
         self._lists = Database("lists", settings.database or self.folder / "lists.db", timeout)
+        record = Database("record", settings.database or self.folder / "record.db", timeout)
+        self.record, self.traffic = Record(record, settings.record), Traffic(record)
+        self.feedback = Feedback(self.record)
 
     @property
     def lists(self) -> StoredLists:
@@ -36,7 +44,7 @@ class Store:
         """Make or upgrade whatever is missing or old. Gives whether the ledger or the model was missing."""
         private, public = self.ledger.database, self.models.database
         *versions, _ = [it.version() for it in (private, public, self._lists)]  # any may refuse, before one is touched
-        self.folder.mkdir(0o750, parents=True, exist_ok=True)
+        create_state_folder(self.folder)
         create_like_folder(self.spool, 0o2730, is_folder=True)
         create_like_folder(self.cache, 0o2770, is_folder=True)
         private.prepare()
@@ -56,7 +64,7 @@ class Store:
 
     def close(self, is_inherited: bool = False) -> None:
         """A forked process only lets go of the connections that it inherited, as its parent still uses them."""
-        for database in self.ledger.database, self.models.database, self._lists:
+        for database in self.ledger.database, self.models.database, self._lists, self.record.database:
             database.engine.dispose(close=not is_inherited)
 
     def roster(self) -> Roster:

@@ -62,6 +62,8 @@ def lesson_from(message: Message, user: str, label: Label, cause: Cause, now: fl
         arrival_score=header.score if header else None,
         sampling_weight=header.sampling_weight if header else 1.0,
         excerpt=excerpt.pack(),
+        arrival_verdict=header.verdict if header else "",
+        delivery=message.verdict_header.delivery if message.verdict_header else "",
     )
 
 

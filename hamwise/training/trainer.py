@@ -7,13 +7,14 @@ from contextlib import contextmanager, suppress
 from itertools import islice
 
 from hamwise.classifier.model import MODEL_VERSION, Model, Summary
+from hamwise.log import log
 from hamwise.message.excerpt import Excerpt
 from hamwise.parallel import parallel_map
 from hamwise.progress import with_progress
 from hamwise.storage.bookkeeping import FORGOTTEN, Location, Notes, key_of
-from hamwise.storage.database import LOCK_SECONDS, chunks
+from hamwise.storage.database import LOCK_SECONDS, StorageError, chunks
 from hamwise.storage.ledger import Head, Selection
-from hamwise.storage.lesson import Lesson
+from hamwise.storage.lesson import HINTS, Lesson
 from hamwise.storage.models import UnreadableModel
 from hamwise.storage.store import Store
 from hamwise.training import votes
@@ -24,6 +25,15 @@ LESSONS_A_COMMIT = 2000
 EXCERPTS_AT_ONCE = 5000
 BULK = 2000  # lessons from the command line; more are not scored again afterwards, which saves a tenth
 QUICK_REBUILD = 2000  # lessons; up to that many, a changed label is made exact at once
+
+
+@contextmanager
+def _sparing_the_ledger() -> Iterator[None]:
+    """A damaged record must not stop learning."""
+    try:
+        yield
+    except StorageError as error:
+        log(f"the record misses some lessons: {error}")
 
 
 class Trainer:
@@ -57,26 +67,44 @@ class Trainer:
         outcomes: Counter[votes.Outcome] = Counter()
         batch, remaining = self._ledger.head().last_lesson + 1, iter(lessons)
         while some := list(islice(remaining, LESSONS_A_COMMIT)):
-            outcomes.update(votes.record(self._ledger, some, batch))
+            each = votes.record(self._ledger, some, batch)
+            outcomes.update(each)
+            with _sparing_the_ledger():
+                pairs = zip(some, each, strict=True)
+                self.store.feedback.add(
+                    [it for it, outcome in pairs if outcome != "unchanged" or it.cause not in HINTS]
+                )
         return outcomes
 
     def learn(self, lessons: Iterable[Lesson]) -> Counter[votes.Outcome]:
         with self.writing():
             outcomes = self.record(lessons)
-            summary = self.catch_up().summary
-            if summary.spam + summary.ham <= QUICK_REBUILD and not self.is_exact():
-                self.rebuild()
+            self._settle()
         return outcomes
 
+    def _settle(self) -> None:
+        """A small model is made exact at once. A running learner sees to a large one."""
+        summary = self.catch_up().summary
+        if summary.spam + summary.ham <= QUICK_REBUILD and not self.is_exact():
+            self.rebuild()
+
     def forget(self, selection: Selection) -> int:
+        count = self.withdraw(selection)
+        if not self.is_exact():
+            self.rebuild()
+        return count
+
+    def withdraw(self, selection: Selection) -> int:
+        """As `forget`, without waiting for a large rebuild."""
         with self.writing():
             doomed = self._ledger.select(selection)
             marks = {key_of(it.user, it.identity.hex(), FORGOTTEN): Location(False, it.label) for it in doomed}
             self.store.bookkeeping.note(Notes(marks), time.time())
             self.store.bookkeeping.erase_skips(selection)
             votes.withdraw(self._ledger, doomed)
-        if not self.is_exact():
-            self.rebuild()
+            with _sparing_the_ledger():
+                self.store.feedback.remove(doomed)
+            self._settle()
         return len(doomed)
 
     def forget_correspondents(self, selection: Selection) -> int:

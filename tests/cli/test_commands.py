@@ -159,7 +159,7 @@ def test_categories_lists_sizes_and_keywords_without_stop_words(site):
         (["evaluate", "LICENSE"], "line 1"),
         (["explain", "/dev/null"], "is no mail"),
         (["serve", "--listen", "8894"], "inet:8894@127.0.0.1"),
-        (["watch"], "--maildir"),
+        (["watch", "--once"], "--maildir"),
         (["watch", "--once", "--maildir", "/nonexistent/*"], "check the pattern"),
         (["lists", "add", "block", "a\udcff@b.example"], "mend it"),
         (["restore", "README.md"], "no Hamwise backup"),

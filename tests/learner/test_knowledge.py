@@ -148,6 +148,7 @@ def test_a_full_damaged_or_missing_spool_never_fails_mail(office, monkeypatch):
     path = office.store.spool / "sent.journal"
     path.write_bytes(b'\xff\n["alice", 1, [[-1, 0, 0]]]\n["cut')
     monkeypatch.setattr(journal, "MAX_BYTES", 500)
+    office.filter = Filter(office.store.settings, office.store.spool)
     for _ in range(20):
         office.send(letter())
     assert path.stat().st_size <= 500

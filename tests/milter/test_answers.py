@@ -260,4 +260,4 @@ def test_only_an_authenticated_report_teaches_and_only_its_attachment(trained):
         ("bob", "ham", "club1@club.example.com"),
         ("bob", "skipped", ""),
     ]
-    assert not list((trained.state / "spool").iterdir())
+    assert not list((trained.state / "spool").glob("*.report"))
