@@ -58,13 +58,14 @@ class Context:
         assert b"\0" not in (value or "").encode()
 
     def addheader(self, name, value, index):
-        assert value.isprintable() and len(value.encode()) < 980
+        assert value.replace("\n ", " ").isprintable() and len(value.encode()) < 980
         self.added.append(f"{name}: {value}\n".encode())
 
 
 def through_the_callbacks(data):
     server, context, mail = Server.__new__(Server), Context(), as_postfix_holds(data)
     server._steps, server._limit, server._connections, server.in_flight = 0, 1, set(), set()
+    server.start_checks = None
     server._answer = lambda transaction: FILTER.answer(transaction, MODEL, LISTS)
     text = data[:60].decode(errors="ignore")
     server._on_negotiate(context, [0x1FF, 0x1FFFFF, 0, 0])
