@@ -1,7 +1,7 @@
 """Check the settings as each service does when it takes them up, without starting or changing anything."""
 
 from hamwise.learner.learner import Learner
-from hamwise.mailboxes.imap import password_of
+from hamwise.mailboxes.imap import password_of, users_of
 from hamwise.milter.address import Address
 from hamwise.milter.filtering import Filter
 from hamwise.settings import Settings
@@ -14,9 +14,10 @@ def check_settings(settings: Settings, only: str | None = None) -> None:
     if only != "learner":
         Address.parse(settings.milter.listen)
         Filter(settings, store.spool)
-    # A host that only filters has no mailboxes, and that is no fault unless its learner is asked to run.
-    if only == "learner" or (only is None and settings.learner.imap):
+    if only == "learner":
         Learner(store, is_dry_run=True)
+    elif only is None:  # this host may run no learner, and a password in the environment is set for the learner alone
         for account in settings.learner.imap:
-            if account.password_file or only:  # a password in the environment is set for the learner alone
+            users_of(account)
+            if account.password_file:
                 password_of(account)
