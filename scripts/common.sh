@@ -19,8 +19,9 @@ need_packages() {
 }
 
 # pymilter is compiled against libmilter as it is installed.
+BUILD_TOOLS="python3-venv python3-dev gcc libc6-dev libmilter-dev"
 need_build_tools() {
-    need_packages python3-venv python3-dev gcc libc6-dev libmilter-dev
+    need_packages $BUILD_TOOLS
     "${PYTHON:-python3}" -c 'import sys; sys.exit(sys.version_info < (3, 11))' || {
         echo "Hamwise needs Python 3.11 or later; set PYTHON to one" >&2
         exit 1

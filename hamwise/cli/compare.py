@@ -16,7 +16,8 @@ try:
     from hamwise.evaluation.compare.splits import Ratio
 except ModuleNotFoundError as error:
     raise HamwiseError(
-        f"compare needs {error.name}, which a mail server doesn't; in the checkout, run: pip install '.[compare]'"
+        f"compare needs {error.name}, which a mail server doesn't; add the hamwise-compare package by running "
+        "`sudo scripts/install --compare` in the checkout or, if pip installed Hamwise, `pip install '.[compare]'`"
     ) from None
 
 _SETUP = (*Cell._fields, "ratio")
