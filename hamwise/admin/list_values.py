@@ -3,11 +3,16 @@
 import ipaddress
 import re
 import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
 
+from hamwise.errors import HamwiseError
 from hamwise.message.domains import ascii_host
 from hamwise.message.entities import canonical_phone
 from hamwise.message.links import host_of
 from hamwise.message.normalise import condense
+from hamwise.message.origin import role_of
+from hamwise.settings import Settings
 
 _HOST = r"(?>[a-z0-9_-]{1,63}+\.)++[a-z][a-z0-9-]{1,62}+"
 _ADDRESS = re.compile(rf"[^\s@<>,;:\"*?]{{1,64}}@{_HOST}")
@@ -63,3 +68,30 @@ def parse_value(text: str, kind: str | None) -> Value:
     if not (value.isprintable() and _FORMS[kind].fullmatch(value)):
         raise ValueError(value)
     return kind, canonical_phone(value) if kind == "phone" else value
+
+
+def typed_value(text: str, kind: str | None) -> Value:
+    try:
+        return parse_value(text, kind)
+    except ValueError:
+        raise HamwiseError(f"{text!r} is no {kind or 'sender, domain or client'}; mend it, or check its kind") from None
+
+
+def typed_networks(texts: Iterable[str]) -> str:
+    """For Entry.clients."""
+    return " ".join(typed_value(text, "client")[1] for text in texts)
+
+
+def lacks_proof(settings: Settings, kinds: set[str], clients: str) -> bool:
+    """Whether allow entries of these kinds can have no effect, because nothing could prove their sender."""
+    return bool(kinds & {"sender", "domain"}) and not (clients or settings.checks.enabled or settings.milter.verifier)
+
+
+def listable(sender: str, client: str) -> list[Value]:
+    """The entries that would name a message's origin."""
+    values = []
+    client = "" if role_of(client)[0] == "loopback" else client  # a proxy there hands over everyone's mail
+    for kind, text in ("sender", sender), ("domain", sender.rpartition("@")[2]), ("client", client):
+        with suppress(ValueError):
+            values.append(parse_value(text, kind))
+    return values

@@ -1,4 +1,4 @@
-"""How the site is doing, for `status`."""
+"""How the site is doing, for `status` and the console."""
 
 import math
 import time
@@ -12,7 +12,7 @@ from hamwise.errors import HamwiseError, describe
 from hamwise.milter.address import Address
 from hamwise.milter.client import Connection
 from hamwise.policy.budget import ham_needed, rejection_threshold
-from hamwise.storage.heartbeats import SILENT_SECONDS, Heartbeat, Quality, latest_heartbeat
+from hamwise.storage.heartbeats import SILENT_SECONDS, Heartbeat, Quality, heartbeats
 from hamwise.storage.store import Store
 from hamwise.training.quality import quality_problems, recent_quality, suspect_users
 
@@ -25,6 +25,7 @@ class Status(msgspec.Struct):
     problems: list[str] = []
     categories: dict[str, int] = {}
     milter: str = ""
+    milter_answers: bool = False
     learner: str = ""
     rejection: str = ""
     quality: Quality | None = None
@@ -46,22 +47,23 @@ def learner_problems(heartbeat: Heartbeat | None) -> list[str]:
     return problems
 
 
-def _milter_state(listen: str) -> str:
+def _milter_answers(listen: str) -> bool:
     try:
         with Connection(Address.parse(listen), timeout=2):
-            return f"answers on {listen}"
+            return True
     except OSError:
-        return f"does not answer on {listen}"
+        return False
 
 
 def status_of(store: Store) -> Status:
-    status = Status(milter=_milter_state(store.settings.milter.listen))
+    answers = _milter_answers(listen := store.settings.milter.listen)
+    status = Status(milter=f"{'answers' if answers else 'does not answer'} on {listen}", milter_answers=answers)
     try:
         counts = store.ledger.counts() if store.ledger.database.exists() else {}
         status.spam, status.ham = (counts.get(label, 0) for label in LABELS)
         summary = store.models.load().summary  # all of it, so that damage shows
         store.lists.load()
-        heartbeat = latest_heartbeat(store.models.database)
+        learners = heartbeats(store.models.database)
         store.check_ledger_is_there()
         if counts and not store.models.database.exists():
             raise HamwiseError(f"{store.models.database.name} is gone; run `hamwise rebuild`")
@@ -71,8 +73,10 @@ def status_of(store: Store) -> Status:
 
     status.tokens = summary.tokens
     status.categories = dict(sorted(zip(summary.category_names, summary.category_sizes, strict=True)))
+    heartbeat = next(iter(learners.values()), None)
     status.learner = f"reported {time.time() - heartbeat.time:.0f} s ago" if heartbeat else "has never reported"
-    status.problems = learner_problems(heartbeat)
+    for host, its in learners.items():
+        status.problems += [f"on {host}: " * (len(learners) > 1) + problem for problem in learner_problems(its)]
     if counts:
         status.quality = recent_quality(store, time.time())
         status.problems += suspect_users(summary, time.time()) + quality_problems(status.quality)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from hamwise.admin.list_files import ListFile
-from hamwise.admin.list_values import Value, parse_value
+from hamwise.admin.list_values import Value, lacks_proof, typed_networks, typed_value
 from hamwise.cli.common import settings_from, user_from, user_names_from
 from hamwise.errors import HamwiseError
 from hamwise.log import log, plain
@@ -16,13 +16,6 @@ from hamwise.progress import with_progress
 from hamwise.settings import read_text
 from hamwise.storage.store import Store
 from hamwise.training.trainer import Trainer
-
-
-def _typed(text: str, kind: str | None) -> Value:
-    try:
-        return parse_value(text, kind)
-    except ValueError:
-        raise HamwiseError(f"{text!r} is no {kind or 'sender, domain or client'}; mend it, or check --kind") from None
 
 
 def _imported(arguments: Namespace) -> Iterator[Value]:
@@ -56,9 +49,11 @@ def lists(arguments: Namespace) -> None:
         raise HamwiseError(f"the format {arguments.format} has no columns; leave out --column")
     if arguments.client and side != "allow":
         raise HamwiseError("--client only proves an allowed sender; to block a network, give it as the value")
-    clients = " ".join(_typed(network, "client")[1] for network in arguments.client or ())
+    clients = typed_networks(arguments.client or ())
     values = (
-        _imported(arguments) if arguments.verb == "import" else [_typed(it, arguments.kind) for it in arguments.values]
+        _imported(arguments)
+        if arguments.verb == "import"
+        else [typed_value(it, arguments.kind) for it in arguments.values]
     )
     kinds = set()
 
@@ -72,6 +67,5 @@ def lists(arguments: Namespace) -> None:
         print(f"{Trainer(store).create().store.lists.remove(doomed)} removed")
         return
     print(f"{Trainer(store).create().store.lists.add(entries())} added")
-    can_be_proved = clients or settings.checks.enabled or settings.milter.verifier
-    if side == "allow" and kinds & {"sender", "domain"} and not can_be_proved:
+    if side == "allow" and lacks_proof(settings, kinds, clients):
         log("anyone can forge a From, so this has no effect yet; add it with --client, or turn the checks on")

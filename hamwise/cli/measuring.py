@@ -45,11 +45,16 @@ def evaluate(arguments: Namespace) -> None:
 
 
 def report(arguments: Namespace) -> None:
-    from hamwise.admin.report import from_ledger, from_scores
+    from hamwise.admin.report import from_scores, from_traffic
     from hamwise.storage.store import Store
 
     settings = settings_from(arguments)
-    page = from_scores(Scores.read(arguments.scores), settings) if arguments.scores else from_ledger(Store(settings))
+    if arguments.scores and arguments.since:
+        raise HamwiseError("a file of scores has no dates; leave out --since")
+    if arguments.scores:
+        page = from_scores(Scores.read(arguments.scores), settings)
+    else:
+        page = from_traffic(Store(settings), arguments.since)
     # It quotes users' subjects.
     with open(arguments.output, "w", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
         file.write(page)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sql
 
-from hamwise.classifier.model import Label
+from hamwise.classifier.model import LABELS, Label
 from hamwise.storage.database import Database, StorageError, chunks
 from hamwise.storage.lesson import HINTS, UNWATCHED, Lesson
 from hamwise.storage.schema import correspondents, excerpts, ledger_head, lessons, skips
@@ -34,6 +34,16 @@ class Head(NamedTuple):
     edits: int
 
 
+class Tally(NamedTuple):
+    """Of one user's lessons."""
+
+    user: str
+    spam: int
+    ham: int
+    hints: int  # of either label, and not among the other two
+    last: int  # the newest one's time
+
+
 @dataclass
 class Selection:
     """Lessons or skips that meet every condition given."""
@@ -43,6 +53,8 @@ class Selection:
     sender: str | None = None  # an address, or @domain
     since: int | None = None
     until: int | None = None
+    before: int | None = None  # an id, for the next page
+    corrections: bool = False  # only the lessons that are: see Lesson.is_correction
 
     def conditions(self, table: sql.Table) -> Iterator[sql.ColumnElement[bool]]:
         """Alternatives, because a database takes only so many values at once."""
@@ -57,6 +69,10 @@ class Selection:
             met.append(table.c.time >= self.since)
         if self.until is not None:
             met.append(table.c.time < self.until)
+        if self.before is not None:
+            met.append(table.c.id < self.before)
+        if self.corrections:
+            met += table.c.cause.not_in(HINTS), table.c.user != GLOBAL
         if self.identities is None:
             yield sql.and_(sql.true(), *met)
         for some in chunks(sorted(set(self.identities or ()))):
@@ -167,12 +183,19 @@ class Ledger:
             rows = connection.execute(query).all()
         return {user: False for user, _ in rows} | {user: True for user, cause in rows if cause not in UNWATCHED}
 
+    def tallies(self) -> list[Tally]:
+        is_hint, count = lessons.c.cause.in_(HINTS), sql.func.count()
+        counts = [count.filter(~is_hint, lessons.c.label == label) for label in LABELS]
+        query = sql.select(lessons.c.user, *counts, count.filter(is_hint), sql.func.max(lessons.c.time))
+        with self.database.reading() as connection:
+            return sorted(map(Tally._make, connection.execute(query.group_by(lessons.c.user))))
+
     def moves_since(self, since: int) -> dict[str, int]:
         """By label, how often users moved or marked mail that the milter had scanned."""
         met = lessons.c.time >= since, lessons.c.cause.in_(("moved", "marked")), lessons.c.arrival_score.is_not(None)
         query = sql.select(lessons.c.label, sql.func.count()).where(*met, lessons.c.category == "")
         with self.database.reading() as connection:
-            return dict(connection.execute(query.group_by(lessons.c.label)).tuples().all())
+            return dict(connection.execute(query.group_by(lessons.c.label)).all())
 
     def hint_count(self, user: str, label: Label, since: int, until: int) -> int:
         met = (

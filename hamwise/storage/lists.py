@@ -66,17 +66,25 @@ class StoredLists:
             return bool(connection.scalar(_CONFIRM, _parameters(key)) == "block")
 
     def entries(self, **wanted: str) -> Iterator[Entry]:
-        """Those whose columns have the wanted values. A stretch at a time, so that no slow reader blocks a writer."""
-        key = sql.tuple_(*list_entries.primary_key)
-        query = list_entries.select().filter_by(**wanted).order_by(*list_entries.primary_key).limit(ROWS_AT_ONCE)
-        stretch = query
-        while self.database.exists():
-            with self.database.reading() as connection:
-                rows = connection.execute(stretch).all()
-            yield from map(Entry._make, rows)
-            if len(rows) < ROWS_AT_ONCE:
+        """A page at a time, so that no slow reader blocks a writer."""
+        after = None
+        while page := self.page(after, ROWS_AT_ONCE, **wanted):
+            yield from page
+            if len(page) < ROWS_AT_ONCE:
                 return
-            stretch = query.where(key > sql.tuple_(*rows[-1][:3]))
+            after = page[-1][:3]
+
+    def page(self, after: Key | None, limit: int, containing: str = "", **wanted: str) -> list[Entry]:
+        """Those whose columns have the wanted values, in the order of their keys."""
+        query = list_entries.select().filter_by(**wanted).order_by(*list_entries.primary_key).limit(limit)
+        if after:
+            query = query.where(sql.tuple_(*list_entries.primary_key) > sql.tuple_(*map(sql.literal, after)))
+        if containing:
+            query = query.where(list_entries.c.value.contains(containing, autoescape=True))
+        if not self.database.exists():
+            return []
+        with self.database.reading() as connection:
+            return list(map(Entry._make, connection.execute(query).all()))
 
     def add(self, entries: Iterable[Entry]) -> int:
         """An entry replaces any other for the same user, kind and value."""
