@@ -2,13 +2,15 @@
 
 import io
 import re
+import sys
 import time
 from datetime import date
 from html import unescape
+from subprocess import PIPE, Popen
 
 import pytest
 
-from hamwise.admin.web import backend, pages
+from hamwise.admin.web import actions, pages
 from hamwise.policy.lists import Entry
 from hamwise.storage.heartbeats import Heartbeat, send_heartbeat
 from hamwise.training import trainer
@@ -153,8 +155,14 @@ def test_empty_and_failing_states_say_what_to_do(site, admin):
     assert "check the server" in client.act("add_entry", value="a.example", side="block")
 
 
-def test_a_change_gives_up_while_another_holds_the_lock(busy, admin, monkeypatch):
-    monkeypatch.setattr(backend, "WAIT_SECONDS", 0.1)
-    client = admin(busy)
-    with client.application.extensions["hamwise"].trainer():
-        assert "busy" in client.act("teach", id=busy.entries[9].id, label="ham")
+def test_a_change_that_must_wait_goes_on_without_the_browser(site, admin, monkeypatch):
+    monkeypatch.setattr(actions, "WAIT_SECONDS", 0.1)
+    client, lists = admin(site), site.trainer().store.lists
+    script = "import fcntl, sys; fcntl.lockf(f := open(sys.argv[1], 'w'), fcntl.LOCK_EX); print(flush=True); input()"
+    with Popen([sys.executable, "-c", script, site.state / "lists.lock"], stdin=PIPE, stdout=PIPE) as importing:
+        importing.stdout.readline()
+        assert "in the background" in client.act("add_entry", value="a.example", side="block")
+        assert "Nothing was done" in client.act("add_entry", value="b.example", side="block")
+        importing.communicate(b"\n")
+    client.application.extensions["hamwise"].writer.shutdown()
+    assert [it.value for it in lists.entries()] == ["a.example"]

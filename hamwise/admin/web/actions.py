@@ -1,9 +1,8 @@
 """The console's forms. Each makes one change, says what happened, and goes back to its page."""
 
 from collections.abc import Callable
-from functools import wraps
 
-from flask import Blueprint, abort, flash
+from flask import Blueprint, abort, copy_current_request_context, flash
 from flask.typing import ResponseReturnValue
 
 from hamwise.admin import trace, verdicts
@@ -17,22 +16,33 @@ from hamwise.policy.lists import CONTACT_KINDS, ORIGIN_KINDS, Entry, Side
 from hamwise.storage.ledger import Selection
 from hamwise.training.trainer import Trainer
 
+WAIT_SECONDS = verdicts.FETCH_SECONDS + 2
+MAX_OUTCOME = 400  # characters, as it travels in the cookie
+
+_SLOW = "This takes long, so it goes on in the background. Look again in a while; the log will have the outcome."
+_BUSY = "Nothing was done, because an earlier change is still under way. Try again in a while."
+
 actions = Blueprint("actions", __name__)
 
 
 def _action(change: Callable[[Trainer], str]) -> None:
     """`change` gives a sentence on what it did, or raises HamwiseError."""
 
-    @actions.post(f"/actions/{change.__name__}")
-    @wraps(change)
-    def view() -> ResponseReturnValue:
+    def attempt() -> tuple[str, str]:
         try:
-            with backend().trainer() as trainer:
-                tone, outcome = "good", change(trainer)
+            outcome, tone = change(Trainer(backend().store).create()), "good"
         except (HamwiseError, OSError) as error:
-            tone, outcome = "bad", describe(error)
+            outcome, tone = describe(error), "bad"
         log(" ".join(filter(None, (change.__name__, text("id"), text("user")))) + f": {outcome}")
-        flash(outcome[:400], tone)  # it travels in the cookie
+        return outcome[:MAX_OUTCOME], tone
+
+    @actions.post(f"/actions/{change.__name__}", endpoint=change.__name__)
+    def view() -> ResponseReturnValue:
+        future = backend().writer.submit(copy_current_request_context(attempt))
+        try:
+            flash(*future.result(WAIT_SECONDS))
+        except TimeoutError:
+            flash(_BUSY if future.cancel() else _SLOW, "unsure")
         return go_back(here())
 
 
@@ -62,20 +72,21 @@ def undo_lesson(trainer: Trainer) -> str:
         identity = bytes.fromhex(text("id"))
     except ValueError:
         abort(400)
-    return _undone(trainer.withdraw(Selection([identity], [text("user")])))
+    return _undone(trainer, Selection([identity], [text("user")]))
 
 
 @_action
 def undo_lessons(trainer: Trainer) -> str:
     if (since := day("since")) is None or not text("sure"):
         raise HamwiseError("nothing was undone; give a date, and tick the box")
-    return _undone(trainer.withdraw(Selection(user_names=[text("user")], since=since)))
+    return _undone(trainer, Selection(user_names=[text("user")], since=since))
 
 
-def _undone(count: int) -> str:
-    if not count:
+def _undone(trainer: Trainer, selection: Selection) -> str:
+    if not (count := trainer.withdraw(selection)):
         raise HamwiseError("there was no such lesson left to undo")
-    return f"{count:,} lesson{'s' * (count > 1)} undone. The learner rebuilds the model in the background."
+    later = "" if trainer.is_exact() else " The model follows once the learner has rebuilt it."
+    return f"{count:,} lesson{'s' * (count > 1)} undone.{later}"
 
 
 @_action
@@ -83,8 +94,7 @@ def add_entry(trainer: Trainer) -> str:
     side, user = _side(), backend().user(text("user"))
     kind, value = typed_value(text("value"), text("kind") if text("kind") in ORIGIN_KINDS + CONTACT_KINDS else None)
     clients = typed_networks(text("clients").replace(",", " ").split()) if side == "allow" else ""
-    with (lists := trainer.store.lists).database.lock("lists", trainer.lock_seconds):
-        lists.add([entry := Entry(user, kind, value, side, clients)])
+    trainer.store.lists.add([entry := Entry(user, kind, value, side, clients)])
     if side == "allow" and lacks_proof(trainer.store.settings, {kind}, clients):
         raise HamwiseError(
             f"added: {entry}. But anyone can forge a From, so it has no effect yet; "
@@ -96,5 +106,4 @@ def add_entry(trainer: Trainer) -> str:
 @_action
 def remove_entry(trainer: Trainer) -> str:
     entry = Entry(text("user"), text("kind"), text("value"), _side())
-    with (lists := trainer.store.lists).database.lock("lists", trainer.lock_seconds):
-        return f"Removed: {entry}" if lists.remove([entry]) else f"Already gone: {entry}"
+    return f"Removed: {entry}" if trainer.store.lists.remove([entry]) else f"Already gone: {entry}"

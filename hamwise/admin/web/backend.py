@@ -1,28 +1,29 @@
-"""What the console's threads share: the store, the model, and the turn to write."""
+"""What the console's threads share: the store, the model, and the thread that writes."""
 
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from flask import current_app
 
 from hamwise.admin.status import Status, status_of
 from hamwise.classifier.model import Model
-from hamwise.errors import HamwiseError
 from hamwise.scan import Scanner
 from hamwise.settings import Settings
 from hamwise.storage.store import Store
-from hamwise.training.trainer import Trainer
 from hamwise.users import GLOBAL, Users
 
-WAIT_SECONDS = 5  # for a lock or the database, while a browser waits
+WAIT_SECONDS = 5  # for the database
 STATUS_SECONDS = 5
 
 
 class Backend:
     def __init__(self, settings: Settings) -> None:
-        self._writing, self._reading_model = threading.Lock(), threading.Lock()
+        # One thread makes all changes, because the store's locks keep processes apart but not the threads of one.
+        self.writer = ThreadPoolExecutor(1)
+        self._reading_model = threading.Lock()
         self.use(settings)
 
     def use(self, settings: Settings) -> None:
@@ -48,18 +49,6 @@ class Backend:
             known, self._model = self._model, None  # a load that fails may leave it half changed
             self._model = model = self.store.models.load(known)
             yield model
-
-    @contextmanager
-    def trainer(self) -> Iterator[Trainer]:
-        """For any change. The store's own locks keep processes apart, but not the threads of one."""
-        if not self._writing.acquire(timeout=2 * WAIT_SECONDS):
-            raise HamwiseError("the console is busy with another change; try again")
-        try:
-            trainer = Trainer(self.store)
-            trainer.lock_seconds = WAIT_SECONDS
-            yield trainer.create()
-        finally:
-            self._writing.release()
 
 
 def backend() -> Backend:
