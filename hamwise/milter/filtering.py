@@ -13,7 +13,7 @@ from hamwise.message.origin import Origin, clean_host, find_origin, role_of
 from hamwise.message.parse import Message, read_arriving, received_in
 from hamwise.message.verdict_header import HEADER, VerdictHeader, read_header, write_header
 from hamwise.milter.checking import Checking
-from hamwise.milter.handover import DetailedAnswer, Handover, joined
+from hamwise.milter.handover import Handover, joined
 from hamwise.milter.spam_fields import spam_fields
 from hamwise.milter.transaction import Answer, Transaction, evidence_in
 from hamwise.policy.lists import Lists
@@ -62,7 +62,7 @@ class Filter:
             del header, body
             if not own or milter.score_authenticated:
                 return self._scan(transaction, model, lists, message, bool(own))
-        return self._stripping(DetailedAnswer("unscored", own, is_own=True), transaction, model)
+        return self._stripping(Answer("unscored", own, is_own=True), transaction, model)
 
     def failure(self, transaction: Transaction, model: Model, cause: str) -> Answer:
         if self.settings.milter.on_error == "defer" and not self.settings.milter.observe:
@@ -104,8 +104,8 @@ class Filter:
             1.0 if observe else result.sampling_weight,
             entry.id,
         )
-        detailed = DetailedAnswer(result.verdict, _note(result, message), entry=entry, is_own=is_own)
-        answer = self._stripping(detailed, transaction, model)
+        answer = Answer(result.verdict, _note(result, message), entry=entry, is_own=is_own)
+        self._stripping(answer, transaction, model)
         answer.results = "" if observe else results
         signed = write_header(header, self._context.secret, message.signed_content())
         answer.added.append((HEADER, signed))

@@ -25,13 +25,6 @@ COMPLAINT_SECONDS = 3600
 Note = TypeVar("Note")
 
 
-class DetailedAnswer(Answer, kw_only=True):
-    """With more for the record than an outcome and a note."""
-
-    entry: Entry | None = None  # if it was scanned
-    is_own: bool = False  # it is the site's own mail
-
-
 def joined(fields: Fields, body: bytes) -> bytes:
     return b"".join([*(b"%s: %s\n" % field for field in fields), b"\n", body])
 
@@ -47,12 +40,11 @@ class Handover:
         """For the record. Of a user's own mail it keeps no subject, unless that mail was spam."""
         if self._backlog is None:
             return
-        entry, is_own = (answer.entry, answer.is_own) if isinstance(answer, DetailedAnswer) else (None, False)
-        if entry is None:
+        if (entry := answer.entry) is None:
             entry = Entry(answer.outcome, "", new_number(), client=transaction.client, note=answer.note[:MAX_NOTE])
         entry.action, entry.queue_id, entry.recipients = answer.action, transaction.queue_id, transaction.recipients
         entry.envelope_sender = transaction.sender.decode(errors="replace")
-        entry.author = transaction.login or (entry.envelope_sender if is_own else "")
+        entry.author = transaction.login or (entry.envelope_sender if answer.is_own else "")
         if entry.author and entry.verdict != "spam":
             entry.subject = ""
         self._append(self._backlog, entry)

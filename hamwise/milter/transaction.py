@@ -14,6 +14,7 @@ from hamwise.message.mime import MAX_FIELDS, Fields
 from hamwise.message.parse import MAX_MESSAGE_BYTES, Message, RawFields
 from hamwise.message.verdict_header import HEADER
 from hamwise.milter.spam_fields import SPAM_FIELDS
+from hamwise.storage.entry import Entry
 
 MAX_HELD_BYTES = 128 << 10  # of a message in memory while it arrives; the rest waits in a file without a name
 FIELD_OVERHEAD = 100  # bytes that Python needs for a field besides its text
@@ -134,3 +135,5 @@ class Answer(msgspec.Struct):
     subject: str = ""
     quarantine: str = ""
     refusal: tuple[str, str, str] | None = None  # SMTP code, enhanced status, text
+    entry: Entry | None = None  # for the record, if it was scanned
+    is_own: bool = False  # it is the site's own mail

@@ -6,6 +6,7 @@ import queue
 import select
 import signal
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -27,6 +28,7 @@ from hamwise.storage.store import Store
 
 SCORING_SECONDS = 25  # then the message counts as failed; the MTAs wait longer
 DRAIN_SECONDS = 30
+SWITCH_SECONDS = 0.05  # longer than most scans, so that threads which wait for the GIL don't wake in the middle of one
 CONFIRM_TIMEOUT = 0.25
 CONFIRM_PAUSE = 5  # seconds without asking a database that has failed
 
@@ -56,6 +58,7 @@ class Worker:
         for ignored in signal.SIGHUP, signal.SIGINT:
             signal.signal(ignored, signal.SIG_IGN)
         gc.set_threshold(20_000)  # a message leaves no cycles behind
+        sys.setswitchinterval(SWITCH_SECONDS)
         self._take(receive(self._channel))
         self._store = Store(self._filter.settings, CONFIRM_TIMEOUT)
         threading.Thread(target=self._work, daemon=True).start()
