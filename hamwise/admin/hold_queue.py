@@ -25,6 +25,7 @@ MAX_REQUEST_BYTES = 1000
 REQUEUE_SECONDS = 2 * 86_400
 
 _POSTFIX = Path("/usr/sbin")
+_AS_A_UNIT = "systemd-run", "--quiet", "--collect", "--property=ExitType=cgroup"
 
 
 class Request(msgspec.Struct, forbid_unknown_fields=True):
@@ -92,10 +93,11 @@ class _Sendmail:
 
     def release(self, queue_id: str, age: float) -> None:
         _run(*self._command, "-qQ", f"-qI{queue_id}", "-Q")
-        # Sendmail delivers in the process that runs the queue, and its mailers would fail in the service's sandbox.
-        outside = ["systemd-run", "--quiet", "--collect", "--property=ExitType=cgroup"] * ("LISTEN_FDS" in os.environ)
-        with suppress(HamwiseError, OSError):  # then the next run of the queue delivers it
-            _run(*outside, *self._command, f"-qI{queue_id}")
+        # Sendmail delivers in the process that runs the queue. That may be slow, and its mailers would fail in the
+        # service's sandbox. If this fails, the next run of the queue delivers it.
+        apart = _AS_A_UNIT if "LISTEN_FDS" in os.environ else ("setsid", "--fork")
+        quiet = subprocess.DEVNULL
+        subprocess.run([*apart, *self._command, f"-qI{queue_id}"], stdin=quiet, stdout=quiet, stderr=quiet)
 
 
 def _carry_out(settings: ReleaseSettings, request: Request) -> bytes:

@@ -23,7 +23,7 @@ _Word = Annotated[str, msgspec.Meta(pattern=r"^[a-z_]{1,20}\Z")]
 _ID = re.compile("[0-7][0-9a-f]{15}")
 
 
-class Entry(msgspec.Struct, array_like=True):
+class Entry(msgspec.Struct, array_like=True, gc=False):
     """Stored as an array, so a new field goes last."""
 
     verdict: _Word  # a Verdict, "unscored" or "error"

@@ -22,7 +22,7 @@ from hamwise.storage.traffic import add_counts, count_entries, expire_counts, ro
 EXPIRED_AT_ONCE = 20_000  # so that other writers get their turn
 TRIMMED_SHARE = 0.95  # of the cap, so that trimming is rare
 # Bytes on disk besides an entry's own: for its row, and for each of its terms. `python -m bench.record` checks them.
-OVERHEAD = {"sqlite": (60, 27), "postgresql": (110, 105)}
+OVERHEAD = {"sqlite": (80, 30), "postgresql": (130, 115)}
 _WRITERS_LOCK = 0x68616D5F726563
 
 _entry, _term = record_entries.c, record_terms.c
@@ -217,13 +217,17 @@ def _matching(connection: sql.Connection, terms: list[list[int]], least: int, gr
     hour = record_totals.c.hour
     oldest = max(least, connection.scalar(sql.select(sql.func.min(_entry.id))) or 0)
     hours = connection.scalars(sql.select(hour).distinct().where(hour.between(oldest // HOUR, greatest // HOUR)))
-    met = _term.day == sql.bindparam("day"), _term.term == sql.bindparam("term"), _term.entry.between(least, greatest)
-    query = sql.select(_term.entry).where(*met)
+    of_a_day = sql.select(_term.entry).where(_term.day == sql.bindparam("day"))
+    queries = [of_a_day.where(_term.term.in_(some)) for some in terms]
     for day in sorted({it * HOUR // DAY for it in hours}, reverse=True):
-        found = [
-            {it for term in some for it in connection.scalars(query, {"day": day, "term": term})} for some in terms
-        ]
-        yield from sorted(set.intersection(*found), reverse=True)
+        found = partial(connection.scalars, parameters={"day": day})
+        if len(queries) > 1:  # the rarest goes first, and the others only sift what it finds
+            queries.sort(key=lambda query: len(found(query.limit(MAX_IN_LIST)).all()))  # noqa: B023
+        numbers = sorted(set(found(queries[0].where(_term.entry.between(least, greatest)))), reverse=True)
+        for some in chunks(numbers):
+            for query in queries[1:]:
+                some = sorted(set(found(query.where(_term.entry.in_(some)))), reverse=True)
+            yield from some
 
 
 def _delete(

@@ -106,6 +106,7 @@ class Postfix(MTA):
         # Postfix waits for a freshly written file to settle before it reads it.
         for path in main, master:
             os.utime(path, (0, 0))
+        self.release_settings = f'release.postfix_config = "{self._config}"'
         self._command = [MASTER, "-c", self._config, "-d"]
 
     def submit(self, raw, sender=SENDER, recipients=RECIPIENTS):
@@ -123,6 +124,10 @@ class Postfix(MTA):
                     (maildir / part).mkdir(parents=True)
             path.rename(maildir / "new" / path.name)
         return super().delivered(user)
+
+    def release_by_hand(self, queue_id):
+        run("/usr/sbin/postsuper", "-c", self._config, "-H", queue_id)
+        run("/usr/sbin/postqueue", "-c", self._config, "-i", queue_id)
 
     def held(self):
         """The queue files in the hold queue, where quarantined mail goes. Each is named by its queue id."""

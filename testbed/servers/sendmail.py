@@ -1,6 +1,7 @@
 """Sendmail with deploy/sendmail.mc, run from the tree that scripts/unpack-sendmail makes."""
 
 import contextlib
+import json
 from pathlib import Path
 
 from .base import DOMAIN, HOSTNAME, MAIL_OWNER, REPOSITORY, require, run, shipped, wait_until
@@ -86,6 +87,9 @@ class Sendmail(MTA):
             "NSS_WRAPPER_HOSTNAME": HOSTNAME,
             "NSS_WRAPPER_HOSTS": str(self._write("hosts", f"127.0.0.1 localhost\n127.0.1.1 {HOSTNAME}\n")),
         }
+        names = "LD_PRELOAD", "NSS_WRAPPER_HOSTNAME", "NSS_WRAPPER_HOSTS"
+        variables = [f"{name}={value}" for name, value in self._options["env"].items() if name in names]
+        self.release_settings = f"release.sendmail = {json.dumps(['env', *variables, str(PROGRAM), '-C', str(config)])}"
         self._command = [PROGRAM, "-bD", "-C", config, "-X", self._log_file]
 
     def stop(self):
