@@ -222,7 +222,7 @@ def _matching(connection: sql.Connection, terms: list[list[int]], least: int, gr
     for day in sorted({it * HOUR // DAY for it in hours}, reverse=True):
         found = partial(connection.scalars, parameters={"day": day})
         if len(queries) > 1:  # the rarest goes first, and the others only sift what it finds
-            queries.sort(key=lambda query: len(found(query.limit(MAX_IN_LIST)).all()))  # noqa: B023
+            queries.sort(key=lambda query: len(found(query.limit(MAX_IN_LIST)).all()))
         numbers = sorted(set(found(queries[0].where(_term.entry.between(least, greatest)))), reverse=True)
         for some in chunks(numbers):
             for query in queries[1:]:

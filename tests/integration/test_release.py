@@ -60,7 +60,10 @@ def test_released_mail_is_delivered_at_once_unflagged_only_once_and_is_learned(t
 
 def test_released_mail_passes_the_sieve_rule_to_the_inbox_and_so_does_mail_released_by_hand(trained, monkeypatch):
     listen = f"inet:{free_port()}@127.0.0.1"
-    copies = {"virtual_alias_maps": "inline:{{alice@example.org = alice@example.org bob@example.org}}", "always_bcc": "carol@example.org"}
+    copies = {
+        "virtual_alias_maps": "inline:{{alice@example.org = alice@example.org bob@example.org}}",
+        "always_bcc": "carol@example.org",
+    }
     with Dovecot(["alice", "bob", "carol"]) as dovecot, Postfix(listen, dovecot.lmtp_port, **copies) as postfix:
         trained.configure(f'{HOLD}{postfix.release_settings}\nlearner.maildirs = ["{dovecot.maildir_glob}"]')
         trainer = trained.trainer()
