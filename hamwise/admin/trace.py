@@ -34,7 +34,6 @@ _DEEDS = {
     ("reported", "ham"): "reported it as good",
     ("command", "spam"): "taught it as spam",
     ("command", "ham"): "taught it as good",
-    ("released", "ham"): "had it released",
     ("found", "spam"): "has it in Junk",
     ("filed", "spam"): "left it in Junk",
     ("trapped", "spam"): "is a trap",
@@ -59,6 +58,8 @@ class Found(NamedTuple):
 
 def deed(taught: Taught | Lesson) -> str:
     """In plain words, such as "alice moved it to Junk"."""
+    if taught.cause == "released":
+        return "the admin released it" + f" for {taught.user}" * bool(taught.user)
     return f"{taught.user or 'the admin'} {_DEEDS.get((taught.cause, taught.label), 'kept it')}"
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from hamwise.learner.changes import Change, FolderChanges
-from hamwise.learner.meaning import Fact
+from hamwise.learner.meaning import TEST_DOMAIN, Fact
 from hamwise.learner.snapshot import Snapshot
 from hamwise.learner.whereabouts import Copy, Whereabouts
 from hamwise.mailboxes.mailbox import (
@@ -21,6 +21,7 @@ from hamwise.mailboxes.mailbox import (
 )
 from hamwise.message.envelope import CORRESPONDENT
 from hamwise.message.parse import Message
+from hamwise.policy.rules import GTUBE
 from hamwise.storage.bookkeeping import Location
 from hamwise.storage.entry import HELD_FIELD
 from hamwise.storage.lesson import Lesson
@@ -62,6 +63,8 @@ def was_held(message: Message) -> bool:
 
 
 def facts_of_message(message: Message, folder: Folder) -> Fact:
+    if GTUBE in message.content.text and message.header(b"message-id").strip().endswith(f"@{TEST_DOMAIN}>"):
+        return Fact.TEST
     header, is_flagged = message.verdict_header, message.is_flagged()
     # A later filter may have rewritten so much that our signature fails. The verdict is then still no user's word.
     is_tagged = header.verdict == "spam" if header else is_flagged and b"x-hamwise" in message.values

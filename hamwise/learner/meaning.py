@@ -6,6 +6,8 @@ from typing import NamedTuple
 from hamwise.classifier.model import Label
 from hamwise.storage.lesson import HINTS, Cause
 
+TEST_DOMAIN = "doctor.hamwise.invalid"  # in the Message-ID of the mail that `doctor` sends
+
 
 class Fact(Flag):
     """About one message in one folder. "The other side" is Junk for kept mail, and the kept folders for Junk."""
@@ -31,6 +33,7 @@ class Fact(Flag):
     TAGGED = auto()  # as spam, by us
     FLAGGED = auto()  # as spam, by anyone
     CORRESPONDENT = auto()  # we passed it as proved mail from someone whom a recipient wrote to
+    TEST = auto()  # `doctor` sent it
     # What is new about it
     MARKED_JUNK = auto()
     MARKED_NOT_JUNK = auto()
@@ -77,6 +80,8 @@ _MOVED_OR_TAUGHT = F.WAS_KEPT | F.LEFT | _TAUGHT
 
 # fmt: off
 TABLE = (
+    Row("our own test", NOTHING_NEW,
+        all_of=F.TEST),
     Row("forgotten, and met again", FORGOTTEN_EARLIER,
         all_of=F.FORGOTTEN | F.FIRST_LOOK, none_of=F.LEFT),
     Row("in a renamed folder", NOTHING_NEW,

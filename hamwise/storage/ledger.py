@@ -14,7 +14,7 @@ import sqlalchemy as sql
 
 from hamwise.classifier.model import LABELS, Label
 from hamwise.storage.database import Database, StorageError, chunks
-from hamwise.storage.lesson import HINTS, UNWATCHED, Lesson
+from hamwise.storage.lesson import HINTS, Lesson, note_in_roster
 from hamwise.storage.schema import correspondents, excerpts, ledger_head, lessons, skips
 from hamwise.users import GLOBAL
 
@@ -123,12 +123,14 @@ class Ledger:
         if self.database.path:
             is_blocked, *_ = self.database.pragma("wal_checkpoint(TRUNCATE)")
             return _BLOCKED.format(self.database.name) if is_blocked else ""
-        tables = ", ".join(table.name for table in (lessons, excerpts, skips, correspondents))
+        names = [table.name for table in (lessons, excerpts, skips, correspondents)]
+        tables = ", ".join(names)
         try:
-            with self.database.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-                connection.exec_driver_sql("SET lock_timeout = '5s'")
-                connection.exec_driver_sql(f"VACUUM FULL {tables}")
-                connection.exec_driver_sql("RESET lock_timeout")
+            # Unlike VACUUM FULL, this runs in a transaction, so the timeout holds behind a connection pooler too.
+            with self.database.writing() as connection:
+                connection.exec_driver_sql("SET LOCAL lock_timeout = '5s'")
+                for name in names:
+                    connection.exec_driver_sql(f"CLUSTER {name} USING {name}_pkey")
         except StorageError:
             return f"the excerpts are still in PostgreSQL's files; once it is quiet, run: VACUUM FULL {tables}"
         return _IN_LOG.format(tables)
@@ -176,12 +178,10 @@ class Ledger:
         with self.database.reading() as connection:
             return {name: count for name, count in connection.execute(query) if name}
 
-    def users(self) -> dict[str, bool]:
-        """Each user who has a lesson, and whether any came from a mailbox."""
-        query = sql.select(lessons.c.user, lessons.c.cause).where(lessons.c.user != GLOBAL).distinct()
+    def add_users(self, roster: dict[str, bool]) -> None:
         with self.database.reading() as connection:
-            rows = connection.execute(query).all()
-        return {user: False for user, _ in rows} | {user: True for user, cause in rows if cause not in UNWATCHED}
+            for user, cause in connection.execute(sql.select(lessons.c.user, lessons.c.cause).distinct()):
+                note_in_roster(roster, user, cause)
 
     def tallies(self) -> list[Tally]:
         is_hint, count = lessons.c.cause.in_(HINTS), sql.func.count()

@@ -16,6 +16,12 @@ HINTS: tuple[Cause, ...] = get_args(Hint)
 UNWATCHED: tuple[Cause, ...] = ("command", "released", "reported", "trapped")  # these come from no mailbox
 
 
+def note_in_roster(roster: dict[str, bool], user: str, cause: Cause) -> None:
+    """Whoever gives a lesson is known here, and owns a mailbox once any lesson has come from one."""
+    if user != GLOBAL and not roster.get(user):
+        roster[user] = cause not in UNWATCHED
+
+
 class Lesson(msgspec.Struct, kw_only=True):
     identity: bytes
     user: str

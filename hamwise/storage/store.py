@@ -71,9 +71,10 @@ class Store:
         """From the ledger too, where this account may read it, because the model may be behind or damaged."""
         roster: dict[str, bool] = {}
         with suppress(StorageError):
-            roster |= self.ledger.users() if self.ledger.database.exists() else {}
+            roster |= self.models.summary().roster
         with suppress(StorageError):
-            roster |= {user: has or roster.get(user, False) for user, has in self.models.summary().roster.items()}
+            if self.ledger.database.exists():
+                self.ledger.add_users(roster)
         return roster
 
     def parse_context(self) -> ParseContext:

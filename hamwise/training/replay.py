@@ -14,10 +14,9 @@ from hamwise.policy.corrections import correction_keys, is_post
 from hamwise.policy.history import note_lesson
 from hamwise.policy.impersonation import impersonation, namesake_key
 from hamwise.policy.relays import relay_keys
-from hamwise.storage.lesson import HINTS, UNWATCHED, Lesson
+from hamwise.storage.lesson import HINTS, Lesson, note_in_roster
 from hamwise.training.credibility import Credibility
 from hamwise.training.order import Runs
-from hamwise.users import GLOBAL
 
 LEAST_WEIGHT = 0.02  # a lesson that weighs less isn't worth its tokens' room
 FULL_WEIGHT = 0.9
@@ -65,8 +64,7 @@ class Replay:
         """Gives the score that the message had before."""
         model, summary, is_spam = self.model, self.model.summary, lesson.label == "spam"
         summary.position = max(summary.position, lesson.id)
-        if lesson.user != GLOBAL and not summary.roster.get(lesson.user):
-            summary.roster[lesson.user] = lesson.cause not in UNWATCHED
+        note_in_roster(summary.roster, lesson.user, lesson.cause)
         signed_id = lesson.id if is_spam else -lesson.id
         model.indexes["corrections"].update(dict.fromkeys(prepared.corrections, signed_id))
         prediction = model.predict(prepared.tokens)

@@ -10,6 +10,7 @@ from hamwise.storage.lesson import HINTS
 
 OURS = "signed tagged flagged"
 CASES = [
+    ("our own test", "test arrived left grace_elapsed", table.NOTHING_NEW),
     ("forgotten, and met again", "arrived in_junk first_look forgotten", table.FORGOTTEN_EARLIER),
     ("in a renamed folder", "imported renamed first_look read grace_elapsed", table.NOTHING_NEW),
     ("copied from Junk", f"arrived was_in_junk stays {OURS}", table.COPIED),
