@@ -61,8 +61,8 @@ namespace inbox {{
 {mailboxes}
 }}
 
-!include {folder}/hamwise.conf
 !include {folder}/hamwise-master-user.conf
+!include_try conf.d/*.conf
 """
 
 MAILBOX = "  mailbox {0} {{\n    auto = subscribe\n    special_use = \\{0}\n  }}\n"
@@ -76,6 +76,7 @@ class Dovecot(Server):
     """IMAP on `port` (STARTTLS offered) and `tls_port`, and LMTP on `lmtp_port`.
 
     Users log in by full address, all with `password`. The methods also take "alice" for alice@example.org.
+    Without `files_spam` it lacks the drop-in, as before `hamwise setup`.
     """
 
     password = "user-secret"
@@ -83,7 +84,7 @@ class Dovecot(Server):
     master_password = "master-secret"
     uid, gid = MAIL_OWNER.pw_uid, MAIL_OWNER.pw_gid
 
-    def __init__(self, users):
+    def __init__(self, users, files_spam=True):
         require("/usr/lib/dovecot/imap", "apt-get install dovecot-imapd")
         require("/usr/lib/dovecot/lmtp", "apt-get install dovecot-lmtpd")
         require("/usr/bin/sievec", "apt-get install dovecot-sieve")
@@ -104,14 +105,17 @@ class Dovecot(Server):
             "masters", f"{self.master_user}:{{PLAIN}}{self.master_password}::::::allow_nets=127.0.0.1\n"
         )
         sieve = self._write("junk.sieve", shipped("junk.sieve", {}))
-        self._write("hamwise.conf", shipped("dovecot-2.3.conf", {"/etc/hamwise/junk.sieve": sieve}))
+        self._mkdir("etc")
+        self._mkdir("etc/conf.d")
+        if files_spam:
+            self._write("etc/conf.d/99-hamwise.conf", shipped("dovecot-2.3.conf", {"/etc/hamwise/junk.sieve": sieve}))
         self._write(
             "hamwise-master-user.conf",
             shipped("dovecot-2.3-master-user.conf", {"/etc/dovecot/hamwise-master.passwd": masters}),
         )
         mailboxes = "".join(MAILBOX.format(name) for name in ("Drafts", "Sent", "Trash"))
         self.config_file = self._write(
-            "dovecot.conf", CONFIG.format(server=self, folder=self.folder, hostname=HOSTNAME, mailboxes=mailboxes)
+            "etc/dovecot.conf", CONFIG.format(server=self, folder=self.folder, hostname=HOSTNAME, mailboxes=mailboxes)
         )
         run("sievec", "-c", self.config_file, sieve, **self._options)
         self._command = ["dovecot", "-F", "-c", self.config_file]

@@ -1,30 +1,21 @@
 """Hamwise as an admin gets it: from a wheel or a git URL, under the shipped units' own accounts."""
 
-import os
 import re
 import shutil
 import site as python_site
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import pytest
 
 from testbed import made_up
+from testbed.machine import Machine
 from testbed.servers import Postfix, free_port, wait_until
 from testbed.servers.base import REPOSITORY, run, shipped
 from testbed.site import Site
 
 DEPLOY = REPOSITORY / "deploy"
-
-
-@pytest.fixture
-def open_folder():
-    """One that other accounts can enter."""
-    with tempfile.TemporaryDirectory(prefix="hamwise-", dir="/tmp") as folder:
-        os.chmod(folder, 0o755)
-        yield Path(folder)
 
 
 def copy_of_checkout(folder):
@@ -129,9 +120,11 @@ def test_under_their_own_accounts_the_services_work_and_the_milter_can_read_no_m
     run("chown", "-R", "12345:12345", box.path.parent)
     run("chmod", "-R", "go=", box.path.parent)
     as_milter, as_learner = accounts.as_in("hamwise-milter.service"), accounts.as_in("hamwise-learner.service")
+    without_servers = Machine(open_folder / "machine").prefix()
 
     def doctor():
-        done = subprocess.run([*accounts.visible(), *site.command("doctor")], capture_output=True, text=True)
+        command = [*accounts.visible(), *without_servers, *site.command("doctor")]
+        done = subprocess.run(command, capture_output=True, text=True)
         return done.returncode, done.stdout
 
     with site.serve(listen, prefix=as_milter) as milter, site.watch(prefix=as_learner), Postfix(listen) as postfix:
@@ -151,15 +144,16 @@ def test_under_their_own_accounts_the_services_work_and_the_milter_can_read_no_m
         assert (status, "can read the model but not the ledger" in text) == (0, True), text
         (site.state / "ledger.db").chmod(0o640)
         status, text = doctor()
-        assert (status, "chmod it to 600" in text) == (1, True), text
+        assert (status, "ledger.db; chmod it to 600" in text) == (1, True), text
 
 
 def test_doctor_names_the_fix_for_each_fault(trained, open_folder):
     other = Site(open_folder / "other").train(2)
-    listen = f"unix:{open_folder}/milter"
+    listen, machine = f"unix:{open_folder}/milter", Machine(open_folder)
+    machine.site = trained
 
     def failures(*options):
-        lines = trained.attempt("doctor", "--listen", listen, "--mta-user", "nobody", *options).stdout.splitlines()
+        lines = machine.attempt("doctor", "--listen", listen, "--mta-user", "nobody", *options)[1].splitlines()
         return {line.split()[1].rstrip(":"): line for line in lines if line.startswith("FAIL")}
 
     assert "start hamwise-milter" in failures()["milter"]

@@ -18,10 +18,15 @@ from hamwise.settings import Settings
 
 MAX_SAMPLE, MIN_SAMPLE = 200, 20  # of delivered mail
 
-# A verifier reports on a signature that it can't parse, and needs no DNS for that.
-_SIGNED_MAIL = (
-    b"DKIM-Signature: v=0\nFrom: doctor@hamwise.invalid\nDate: 1 Jan 2027 00:00 +0000\nSubject: A test\n\nA test\n"
-)
+# A verifier reports a signature of an unknown algorithm, and needs no DNS for that.
+_SIGNED_MAIL = b"""\
+DKIM-Signature: v=1; a=none; d=hamwise.invalid; s=test; h=from; bh=AAAA; b=AAAA
+From: doctor@hamwise.invalid
+Date: 1 Jan 2027 00:00 +0000
+Subject: A test
+
+Who verifies this?
+"""
 
 
 def _names_in(fields: Sequence[tuple[bytes, bytes]]) -> set[str]:

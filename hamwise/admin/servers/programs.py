@@ -20,13 +20,13 @@ def find(program: str) -> str | None:
 
 
 def run(program: str, *arguments: str | Path, input: str = "") -> str:
-    command = [find(program) or program, *map(str, arguments)]
+    if not (path := find(program)):
+        raise Refusal(f"{program} isn't installed")
+    command = [path, *map(str, arguments)]
     try:
         done = subprocess.run(
             command, input=input, capture_output=True, encoding="utf-8", errors="surrogateescape", timeout=TIMEOUT
         )
-    except FileNotFoundError:
-        raise Refusal(f"{program} isn't installed") from None
     except subprocess.TimeoutExpired:
         raise Refusal(f"{program} gave no answer in {TIMEOUT} s") from None
     if done.returncode:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
+from tomlkit.items import AoT
 
 from hamwise.admin.servers.programs import attempt, has_systemd, run, text_of
 from hamwise.admin.settings_check import check_settings
@@ -54,7 +55,7 @@ def edited(text: str, values: Values) -> str:
             array = section[key] if (name, key) in present else tomlkit.array()
             for place in reversed([place for place, item in enumerate(old) if item not in value]):
                 del array[place]
-            array.extend(_inline(item) for item in value if item not in old)
+            array.extend(it if isinstance(array, AoT) else _inline(it) for it in value if it not in old)
             if (name, key) not in present:
                 section[key] = array.multiline(len(array.as_string()) > 100)
         else:

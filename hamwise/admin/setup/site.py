@@ -70,13 +70,17 @@ def usable_aliases(paths: list[str]) -> list[str]:
     return found
 
 
-def _pattern_of(user: User) -> str:
+def pattern_of(user: User) -> str:
     """The user's Maildir, with a wildcard for each folder that follows from their name."""
     local, _, domain = user.name.partition("@")
     steps = user.maildir.split("/")
     places = [place for place, step in enumerate(steps) if re.fullmatch(rf"{re.escape(local)}([@-].*)?", step)]
-    for place in range(places[-1] + 1 if places else 0):
-        if place == places[-1] or steps[place] == (domain or None) or 0 < len(steps[place]) <= 2 < place:
+    if not places:
+        return user.maildir
+    first = steps.index(domain) if domain and domain in steps else len(steps)
+    own = next((place for place in places if place > first), places[-1])
+    for place, step in enumerate(steps[: own + 1]):
+        if place in (first, own) or (0 < len(step) <= 2 and step in local):  # large sites sort users by initials
             steps[place] = "*"
     return "/".join(steps)
 
@@ -86,7 +90,7 @@ def maildir_patterns(dovecot: Dovecot, known: list[str]) -> list[str]:
     watched = {path for pattern in known for path in find_maildirs(pattern)}
     # A system account without mail may be a daemon's.
     users = [it for it in dovecot.users if it.maildir and ("@" in it.name or os.path.isdir(f"{it.maildir}/cur"))]
-    patterns = [_pattern_of(user) for user in users if user.maildir not in watched]
+    patterns = [pattern_of(user) for user in users if user.maildir not in watched]
     driver, path = dovecot.storage()
     if driver == "maildir" and not users:  # a static userdb lists nobody
         homes = [it for key, it in dovecot.tree.items() if key[-1] in ("mail_home", "home")]
