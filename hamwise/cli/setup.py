@@ -67,7 +67,7 @@ def setup(arguments: Namespace) -> int:
     _show("Notes", plan.notes, "- ")
     for failure in plan.failures:
         log(failure)
-    if not (arguments.undo or plan.failures or (arguments.dry_run and plan.steps)):
+    if not (plan.failures or (arguments.dry_run and plan.steps)):
         last = "check it all with a test message: `hamwise doctor --mailbox ADDRESS`"
-        _show("Next", [*job.remaining(), last], "- ")
+        _show("Next", job.left_by_hand() if arguments.undo else [*job.remaining(), last], "- ")
     return int(bool(plan.failures))

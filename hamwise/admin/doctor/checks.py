@@ -152,16 +152,21 @@ class Doctor:
         if self._settings.milter.observe:
             raise Note("with milter.observe, Hamwise tags no mail")
         fault, has_ledger = filing_fault(self._mta, self._dovecot), self._store.ledger.database.exists()
-        if fault == "":
-            return "a rule files tagged mail into Junk"
-        # Users' own rules, and those of another machine, show only in what becomes of the mail.
         skips = self._store.bookkeeping.skips(Selection(), newest=100) if has_ledger else []
         newest = max((it for it in skips if it.reason in (FILED, UNFILED)), key=lambda it: it.time, default=None)
-        if newest and newest.reason == FILED:
-            raise Note("no rule for all users is in sight here, but the last tagged mail was filed into Junk")
-        if fault or newest:
-            raise HamwiseError(fault or "tagged mail stays in the Inbox; add a rule, as docs/setup.md shows")
-        raise Note("what delivers mail is out of sight here; see that it files X-Spam-Flag: YES into Junk")
+        was_filed = newest and newest.reason == FILED
+        if fault:
+            users = self._dovecot.users if self._dovecot and was_filed else []
+            if any("x-spam" in rules.lower() for user in users for rules in user.own_rules()):
+                raise Note("users' own rules file tagged mail; `hamwise setup` makes one for everybody")
+            raise HamwiseError(fault)
+        if newest and not was_filed:
+            if fault is None:
+                raise HamwiseError("tagged mail stays in the Inbox; add a rule, as docs/setup.md shows")
+            raise Note("there is a rule, but the last tagged mail stayed in the Inbox; test it with --mailbox")
+        if fault is None and not was_filed:
+            raise Note("can't tell whether tagged mail is filed into Junk; test it with --mailbox")
+        return "a rule files tagged mail into Junk"
 
     def _check_delivery(self, mailbox: str | None, failed: set[str]) -> str:
         if mailbox is None:
@@ -207,6 +212,8 @@ class Doctor:
             )
         checked = mailboxes[:: 1 + len(mailboxes) // MAX_CHECKED_MAILBOXES]
         with_junk = sum(map(_has_junk, checked))
+        if not with_junk and os.geteuid() == 0 and filing_fault(self._mta, self._dovecot) == "":
+            raise Note(f"{len(mailboxes)} found; each gets its Junk folder with its first spam or login")
         if not with_junk:
             raise HamwiseError("none has a Junk folder yet; open Junk once in a mail client, or set junk_folders")
         return f"{len(checked)} of {len(mailboxes)} checked and readable, {with_junk} with a Junk folder"

@@ -1,6 +1,7 @@
 """Follow a test message through the MTA into a Junk folder, and remove it."""
 
 import json
+import os
 import re
 import smtplib
 import time
@@ -46,8 +47,7 @@ def _own_forwarding(user: User) -> str:
         return f"{home} has a .forward or .mailfilter"
     listed = (attempt("doveadm", "sieve", "list", "-u", user.name) or "").splitlines()
     scripts = [attempt("doveadm", "sieve", "get", "-u", user.name, it.removesuffix("ACTIVE").strip()) for it in listed]
-    scripts += [text_of(home / name) for name in (".dovecot.sieve", ".procmailrc") if (home / name).is_file()]
-    return "a rule of theirs forwards mail" if _forwards(scripts) else ""
+    return "a rule of theirs forwards mail" if _forwards([*scripts, *user.own_rules()]) else ""
 
 
 def _forwards(scripts: list[str | None]) -> bool:
@@ -69,10 +69,12 @@ def _send(mta: Mta, address: str, identity: str) -> str:
             for send in partial(smtp.mail, ""), partial(smtp.rcpt, address), partial(smtp.data, message):
                 code, reply = send()
                 if code != 250:
-                    raise smtplib.SMTPResponseException(code, reply)
+                    raise (smtplib.SMTPDataError if send.func == smtp.data else smtplib.SMTPResponseException)(
+                        code, reply
+                    )
     except smtplib.SMTPResponseException as refusal:
-        said = f"{mta.name} refused the test message: {refusal.smtp_code} {refusal.smtp_error!r}"
-        if others := other_filters(mta):
+        said = f"{mta.name} refused the test message: {refusal.smtp_code} {os.fsdecode(refusal.smtp_error)}"
+        if isinstance(refusal, smtplib.SMTPDataError) and (others := other_filters(mta)):
             raise Note(f"{said}; {others[0].name} may refuse all test spam, so try again once it is gone") from None
         raise HamwiseError(f"{said}; its log says which setting did") from None
     except OSError as error:
@@ -120,7 +122,7 @@ def check_delivery(settings: Settings, mta: Mta | None, dovecot: Dovecot | None,
             f"the test message reached {folder} without X-Spam-Flag; take out the filter that removes it"
         )
     if folder.upper() == "INBOX":
-        raise HamwiseError("the test message was tagged, and reached the Inbox; run `hamwise setup`, and see the log")
+        raise HamwiseError("the test message was tagged, and reached the Inbox; mend any fault above, or see the log")
     if role_of(re.split("[./]", folder), settings.learner)[0] != "junk":
         raise HamwiseError(f"spam goes to {folder}, which the learner takes for no Junk folder; add it to junk_folders")
     return f"a test message went through {mta.name} into {folder} of {user.name}, and was removed"

@@ -13,7 +13,7 @@ from hamwise.admin.servers.programs import Refusal, attempt, find, run, statemen
 
 CONFIG = Path("/etc/dovecot/dovecot.conf")
 DROP_IN = CONFIG.parent / "conf.d/99-hamwise.conf"
-MAX_USERS = 200  # whose mailboxes are looked up
+MAX_USERS = 50  # whose mailboxes are looked up
 
 _FILING_RULE = re.compile(r'"x-spam-(?:flag|status)"[^}]*?\bfileinto[^";]*"([^"]+)"', re.IGNORECASE)
 
@@ -24,6 +24,11 @@ class User(NamedTuple):
     name: str
     home: str
     maildir: str  # empty if the mail is stored in another form
+
+    def own_rules(self) -> list[str]:
+        """The text of their Sieve and procmail rules, in the usual places."""
+        paths = (Path(self.home or "/nonexistent", name) for name in (".dovecot.sieve", ".procmailrc"))
+        return [text_of(path) or "" for path in paths if path.is_file()]
 
 
 def spam_folder_in(script: str | None) -> str:

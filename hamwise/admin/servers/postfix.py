@@ -1,5 +1,6 @@
 """Postfix, as postconf and postmap describe it. They honour MAIL_CONFIG, which names another instance."""
 
+import itertools
 import re
 from collections.abc import Iterable
 from functools import cached_property
@@ -7,16 +8,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hamwise.admin.servers.mta import SPAM_FILTERS, Agent, Milter, OtherFilter, address_of, agent_in, name_of, reachable
-from hamwise.admin.servers.programs import attempt, run, statements, text_of
+from hamwise.admin.servers.programs import Refusal, attempt, run, statements, text_of
 from hamwise.milter.address import Address
 
 _ITEM = re.compile(r"(?:\$?\{(?:[^{}]|\{[^{}]*\})*\}|[^\s,])+")
 _FILE_TABLE = re.compile(r"(?:proxy:)?(?:hash|btree|lmdb|cdb|dbm|texthash):(/.*)")
 _LOOPBACK = re.compile(r"(?:^|[:\[])(?:127\.[\d.]+|localhost|::1)\]?:|unix:")
 _SUBMISSION_PORTS = "submission", "submissions", "smtps", "465", "587"
-# Each of these can send mail elsewhere. The null sender is "<>" in a table.
+# Each of these can send mail elsewhere.
 _RECIPIENT_TABLES = "virtual_alias_maps canonical_maps recipient_canonical_maps recipient_bcc_maps transport_maps"
 _LOCAL_TABLES = "alias_maps mailbox_command_maps mailbox_transport_maps"
+_SPAM_FIELDS = ["X-Spam-Flag: YES", "X-Spam-Status: Yes, score=5.0", "X-Spam-Level: *****"]
 
 
 def items(value: str) -> list[str]:
@@ -196,8 +198,14 @@ class Postfix:
         return "localhost" if host in ("", "all", "loopback-only") else host.strip("[]"), port
 
     def _look_up(self, parameter: str, keys: list[str]) -> str:
-        answers = (attempt("postmap", "-q", key, table) for key in keys for table in items(self[parameter]))
-        return next(filter(None, answers), "").strip()
+        """Raises Refusal if a table can't be read, which postmap tells from "not found" only by its words."""
+        for key, table in itertools.product(keys, items(self[parameter])):
+            try:
+                return run("postmap", "-q", key, table).strip()
+            except Refusal as refusal:
+                if "fatal" in str(refusal):
+                    raise
+        return ""
 
     def detour(self, address: str) -> str:
         user, _, domain = address.partition("@")
@@ -205,11 +213,17 @@ class Postfix:
         if not (is_system_user or domain in self._listed("virtual_mailbox_domains", [domain])):
             return f"{domain} is in neither mydestination nor virtual_mailbox_domains"
         for name in _RECIPIENT_TABLES.split() + _LOCAL_TABLES.split() * is_system_user:
-            keys = [address, *[user] * is_system_user, f"@{domain}", *[domain, "*"] * (name == "transport_maps")]
-            target = self._look_up(name, keys)
-            is_local = "transport" in name and ("/" in target or _LOOPBACK.search(target) or target == "dovecot")
-            if target and target.lower() not in (address, *[user] * is_system_user) and not is_local:
+            target = self._look_up(name, [address, user, f"@{domain}", *[domain, "*"] * (name == "transport_maps")])
+            is_local = "transport" in name and (_LOOPBACK.search(target) or not target.partition(":")[2])
+            if (
+                target
+                and target.lower() != address
+                and not (is_local and agent_in(self._transport(target)) != "unknown")
+            ):
                 return f"{name} sends it to {target}"
+        for name in "header_checks", "milter_header_checks":
+            if re.match("REDIRECT|BCC|FILTER", action := self._look_up(name, _SPAM_FIELDS), re.IGNORECASE):
+                return f"{name} has {action} for spam"
         if self._look_up("sender_bcc_maps", ["<>"]) or any(self._value(it, "always_bcc") for it in self._servers):
             return "Postfix sends a copy of all mail elsewhere"
         hops = [self._value(it, name) for it in self._inbound for name in ("content_filter", "smtpd_proxy_filter")]

@@ -44,7 +44,7 @@ class Sendmail:
         return "".join(self._lines("DZ")[-1:]).partition("/")[0]
 
     def hostname(self) -> str:
-        return "".join(self.ask("$j"))
+        return self.ask("$j")[-1]
 
     def process(self) -> int | None:
         with suppress(OSError, ValueError):

@@ -114,23 +114,24 @@ class Journal:
             return {}
         return edit.before if read(*edit.after) == edit.after else editor.without(edit)
 
-    def apply(self, editor: Editor, files: Files, is_mending: bool = False) -> None:
-        """`is_mending` says that what the files replace is broken, so that undoing must not bring it back."""
+    def apply(self, editor: Editor, files: Files, broken: Path | None = None) -> None:
+        """Undoing must not bring back the `broken` file that this replaces."""
         present, earlier = read(*files), self.edits.get(editor.name)
-        before = (dict.fromkeys(files) if is_mending else present) | self.undone(editor)
+        before = present | self.undone(editor) | ({broken: None} if broken else {})
         self._save(editor.name, Edit(before, read(*before) | files))  # first, in case we are killed
         try:
             _write(files)
             editor.check(is_undoing=False)
+            editor.reload()
         except BaseException as error:
             _write(present)
             self._save(editor.name, earlier)
-            if not isinstance(error, HamwiseError | OSError):
-                raise
             with suppress(HamwiseError, OSError):
                 editor.check(is_undoing=True)
-            raise HamwiseError(f"{describe(error)}; the change is taken back") from None
-        editor.reload()
+                editor.reload()
+            if isinstance(error, HamwiseError | OSError):
+                raise HamwiseError(f"{describe(error)}; the change is taken back") from None
+            raise
 
     def undo(self, editor: Editor, files: Files) -> None:
         _write(files)

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from hamwise.admin.servers.dovecot import CONFIG, DROP_IN, Dovecot, spam_folder_in
@@ -17,6 +18,11 @@ _PROTOCOLS = "lmtp", "lda"
 
 def _quoted(name: str) -> str:
     return '"' + re.sub(r'(["\\])', r"\\\1", name) + '"'
+
+
+def _before_keys() -> Iterator[str]:
+    """Dovecot 2.3 runs these scripts in order, and stops at the first that is unset."""
+    return (f"sieve_before{number if number > 1 else ''}" for number in itertools.count(1))
 
 
 def _without_section(text: str, heading: str) -> str:
@@ -60,8 +66,7 @@ class DovecotEditor:
         if not needs_script:
             text = _without_section(text, "(?:plugin|sieve_script)")
         taken = [key for key, path in dovecot.scripts("before").items() if path != self._script]
-        keys = itertools.chain(["sieve_before"], (f"sieve_before{number}" for number in itertools.count(2)))
-        text = text.replace("  sieve_before =", f"  {next(key for key in keys if key not in taken)} =")
+        text = text.replace("  sieve_before =", f"  {next(key for key in _before_keys() if key not in taken)} =")
         return text.replace("/etc/hamwise/junk.sieve", str(self._script))
 
     def wanted(self, undone: Files, junk: str) -> Files:
@@ -107,6 +112,9 @@ class DovecotEditor:
             run("sievec", self._script)
             if not all(folder.stat().st_mode & 0o001 for folder in self._script.parents):
                 raise HamwiseError(f"users can't read {self._script}; run `chmod o+x` on the folders above it")
+        keys = [key for key in changed.scripts("before") if key.startswith("sieve_before")]
+        if is_undoing and (gaps := [key for key in itertools.islice(_before_keys(), len(keys)) if key not in keys]):
+            raise HamwiseError(f"{gaps[0]} is free now, and later scripts won't run; renumber them, and reload Dovecot")
         works = changed.filing_rules("before", "after") and all(map(changed.loads_sieve, _PROTOCOLS))
         if changed.has_sieve() and not (works or is_undoing):
             raise HamwiseError(f"{DROP_IN} has no effect; end {CONFIG} with the line `!include_try {DROP_IN}`")

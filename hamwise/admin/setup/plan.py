@@ -3,17 +3,18 @@
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from hamwise.admin.servers.dovecot import Dovecot
+from hamwise.admin.servers.dovecot import DROP_IN, Dovecot
 from hamwise.admin.servers.faults import dovecot_fault, filing_fault, find_dovecot, find_mta, mta_fault, other_filters
 from hamwise.admin.servers.mta import Mta, name_of, reachable
 from hamwise.admin.servers.postfix import Postfix
 from hamwise.admin.servers.sendmail import Sendmail
 from hamwise.admin.setup import site
-from hamwise.admin.setup.changes import Editor, Files, Journal, differences
+from hamwise.admin.setup.changes import Editor, Files, Journal, differences, read
 from hamwise.admin.setup.dovecot import DovecotEditor, junk_folder
 from hamwise.admin.setup.postfix import PostfixEditor
 from hamwise.admin.setup.sendmail import SendmailEditor
@@ -33,11 +34,15 @@ _SPAMHAUS = {
 }
 
 
-@dataclass
 class Step:
-    program: str
-    lines: list[str]  # what it changes
-    carry_out: Callable[[], None]
+    def __init__(self, editor: Editor, files: Files, change: Callable[[Editor, Files], None]) -> None:
+        self.program, self.lines = editor.name, differences(files)
+        self._change, self._shown = partial(change, editor, files), read(*files)
+
+    def carry_out(self) -> None:
+        if read(*self._shown) != self._shown:
+            raise HamwiseError("its files were edited meanwhile; run setup again")
+        self._change()
 
 
 @dataclass
@@ -47,15 +52,15 @@ class Plan:
     failures: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
-    def add(self, editor: Editor, wanted: Callable[[], Files], carry_out: Callable[[Editor, Files], None]) -> None:
+    def add(self, editor: Editor, wanted: Callable[[], Files], change: Callable[[Editor, Files], None]) -> None:
         """One program's trouble doesn't hold up the others."""
         try:
             files = wanted()
         except (HamwiseError, OSError) as error:
             self.failures.append(f"{editor.name}: {describe(error)}")
         else:
-            if lines := differences(files):
-                self.steps.append(Step(editor.name, lines, partial(carry_out, editor, files)))
+            if (step := Step(editor, files, change)).lines:
+                self.steps.append(step)
 
 
 def _mta_editor(mta: Postfix | Sendmail) -> PostfixEditor | SendmailEditor:
@@ -97,7 +102,7 @@ class Setup:
         plan.add(self._file, lambda: {self._file.path: edited(self._file.text(), values)}, write_settings)
         if dovecot and (dovecot.is_broken_by_drop_in or not settings.milter.observe):
             filing, junk = DovecotEditor(dovecot, self._script), junk_folder(dovecot, settings.learner)
-            apply = partial(journal.apply, is_mending=dovecot.is_broken_by_drop_in)
+            apply = partial(journal.apply, broken=DROP_IN if dovecot.is_broken_by_drop_in else None)
             plan.add(filing, lambda: filing.wanted(journal.undone(filing), junk), apply)
         if mta and not mta.obstacle():
             editor, has_verifier = _mta_editor(mta), bool(settings.milter.verifier)
@@ -166,6 +171,10 @@ class Setup:
             plan.notes.append(f"learner.maildirs stays as it is, without {_some(patterns)}.")
         elif patterns:
             known = values["learner", "maildirs"] = known + patterns
+        if not dovecot.is_running():
+            plan.notes.append(
+                "Dovecot was down, and couldn't name its users' mailboxes. Run setup again once it is up."
+            )
         count = len({path for pattern in known for path in find_maildirs(pattern)})
         plan.found.append(f"{count} Maildir{'s' * (count != 1)} to learn from")
         if not count and driver not in ("maildir", ""):
@@ -185,6 +194,14 @@ class Setup:
         ]
         return [fault for fault in faults if fault]
 
+    def left_by_hand(self) -> list[str]:
+        """After undoing: what still needs Hamwise."""
+        with suppress(HamwiseError, OSError):
+            listen = Address.parse(self.settings().milter.listen)
+            if (mta := find_mta()) and mta.is_connected(listen) and not mta.obstacle():
+                return [f"{mta.name} still names {listen}, by a line that setup didn't write; take it out yourself"]
+        return []
+
     def undoing(self) -> Plan:
         """This needs no valid settings. The MTA comes first, as its turn matters most to the flow of mail."""
         plan, journal = Plan(), self._journal
@@ -201,7 +218,7 @@ class Setup:
             except (HamwiseError, OSError) as error:
                 plan.failures.append(f"{name}: {describe(error)}")
                 continue
-            plan.steps.append(Step(name, differences(files), partial(journal.undo, editor, files)))
+            plan.steps.append(Step(editor, files, journal.undo))
             kept = [path for path, text in files.items() if text != journal.edits[name].before[path]]
             plan.notes += [f"{path} keeps what was changed or is needed since setup." for path in kept]
         return plan

@@ -50,6 +50,8 @@ def edited(text: str, values: Values) -> str:
         section = document.setdefault(name, tomlkit.table())
         if value is None:
             del section[key]
+            if not (section or "#" in tomlkit.dumps(section)):
+                del document[name]
         elif isinstance(value, list):
             old = present.get((name, key), [])
             array = section[key] if (name, key) in present else tomlkit.array()
@@ -96,7 +98,8 @@ class SettingsEditor:
 
     def make_private(self) -> None:
         """For a file that is to hold a key. Without the services' group, they are not installed as shipped."""
-        with suppress(LookupError, FileNotFoundError):
+        self.path.touch(0o644)
+        with suppress(LookupError):
             shutil.chown(self.path, group="hamwise")
             self.path.chmod(self.path.stat().st_mode & 0o770 | 0o040)
 

@@ -8,11 +8,10 @@ from pathlib import Path
 
 from hamwise.admin.servers.dovecot import Dovecot, User
 from hamwise.checks.lookups import Lookups, run_to_end
-from hamwise.checks.outcome import is_within
 from hamwise.checks.resolver import Resolver
 from hamwise.errors import HamwiseError
 from hamwise.mailboxes.discovery import find_maildirs
-from hamwise.message.domains import ascii_host, public_suffixes
+from hamwise.message.domains import ascii_host, is_within, public_suffixes
 from hamwise.message.origin import role_of
 from hamwise.settings import Settings, UserSettings, parse_networks
 from hamwise.users import Users
