@@ -27,7 +27,7 @@ class Machine:
         self.folders = {name: folder / "etc" / name for name in ("postfix", "dovecot", "mail")}
         for path in self.folders.values():
             path.mkdir(parents=True)
-        self._mount_points, self._programs, self._hidden = folder / "etc", folder / "bin", {"dovecot"}
+        self._mount_points, self._programs, self._hidden = folder / "etc", folder / "bin", {"dovecot", "postconf"}
         self._programs.mkdir()
 
     def configure(self, settings=""):
@@ -38,6 +38,7 @@ class Machine:
         self.folders["postfix"] = postfix.folder / "etc"
         for name in "postfix-files", "postfix-script", "post-install":
             shutil.copy(Path("/etc/postfix", name), self.folders["postfix"])
+        self._hidden.discard("postconf")
         self.postconf("-X", "smtpd_milters", "non_smtpd_milters")
         if settings:
             self.postconf("-e", *(f"{name}={value}" for name, value in settings.items()))

@@ -1,5 +1,6 @@
 """What `hamwise doctor` says of real mail servers."""
 
+from hamwise.admin.doctor.delivery import TEST_DOMAIN, message_for
 from testbed import made_up, zones
 from testbed.servers import OpenDKIM, wait_until
 from testbed.servers.base import HOSTNAME
@@ -57,5 +58,9 @@ def test_its_test_message_reaches_junk_teaches_nothing_and_goes_nowhere_else(mac
             text = machine.run("doctor", "--mailbox", "alice@example.org")
             assert "went through Postfix into Junk of alice@example.org" in text
             assert dovecot.delivered("alice", "Junk") == dovecot.delivered("alice") == []
-            wait_until(lambda: "status=sent" in postfix.log())
+
+            # As if doctor had been killed before it could remove the message.
+            assert postfix.send(message_for("alice@example.org", f"<1@{TEST_DOMAIN}>").encode(), "").code == 250
+            wait_until(lambda: dovecot.delivered("alice", "Junk"))
+        machine.site.run("watch", "--once")
         assert machine.site.json("history") == []

@@ -142,9 +142,10 @@ def test_under_their_own_accounts_the_services_work_and_the_milter_can_read_no_m
 
         status, text = doctor()
         assert (status, "can read the model but not the ledger" in text) == (0, True), text
-        (site.state / "ledger.db").chmod(0o640)
-        status, text = doctor()
-        assert (status, "ledger.db; chmod it to 600" in text) == (1, True), text
+        for name in "record.db", "ledger.db":
+            (site.state / name).chmod(0o640)
+            status, text = doctor()
+            assert (status, f"{name}; chmod it to 600" in text) == (1, True), text
 
 
 def test_doctor_names_the_fix_for_each_fault(trained, open_folder):

@@ -48,7 +48,7 @@ def check_files(store: Store, milter_user: str | None) -> str:
     if os.geteuid() != 0:
         raise Note("run as root to check the services' accounts")
     owner = store.folder.stat().st_uid
-    private = _existing(store.ledger.database.path, store.folder / "record.db")
+    private = _existing(store.ledger.database.path, store.record.database.path)
     shared = _existing(store.models.database.path or store.cache, store.lists.database.path or store.cache)
     learner = next((it for it in pwd.getpwall() if it.pw_uid == owner), None)
     for path in store.folder, store.spool, *private, *shared:

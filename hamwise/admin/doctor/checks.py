@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from hamwise.admin.doctor import Note, access
@@ -227,6 +228,8 @@ def _need_root(part: str) -> None:
 def _has_junk(mailbox: Maildir | ImapMailbox) -> bool:
     if isinstance(mailbox, Maildir):
         folders = mailbox.folders()
+        if not folders and any(Path(mailbox.name).glob("dovecot*")):  # it makes the Inbox when that is first used
+            return False
         if not folders:
             raise HamwiseError(
                 f"{mailbox.name} is no Maildir; the pattern must match the folder that holds cur and new"

@@ -12,9 +12,8 @@ from pathlib import Path
 from hamwise.admin.doctor import Note
 from hamwise.admin.servers.dovecot import Dovecot, User
 from hamwise.admin.servers.faults import other_filters
-from hamwise.admin.servers.mta import Mta
+from hamwise.admin.servers.mta import Mta, public_domains
 from hamwise.admin.servers.programs import attempt, run, statements, text_of
-from hamwise.admin.setup.site import public_domains
 from hamwise.errors import HamwiseError
 from hamwise.mailboxes.roles import role_of
 from hamwise.policy.rules import GTUBE
@@ -59,9 +58,12 @@ def _site_forwarding(mta: Mta, dovecot: Dovecot) -> str:
     return next((f"{path} forwards mail" for path in paths if _forwards([text_of(path)])), "")
 
 
-def _send(mta: Mta, address: str, identity: str) -> str:
+def message_for(address: str, identity: str) -> str:
+    return _MESSAGE.format(address=address, identity=identity, date=formatdate(localtime=True))
+
+
+def _send(mta: Mta, address: str, message: str) -> str:
     """From the null sender, so that nothing answers or bounces it. Gives the MTA's reply."""
-    message = _MESSAGE.format(address=address, identity=identity, date=formatdate(localtime=True))
     host, port = mta.smtp_address()
     try:
         with smtplib.SMTP(host, port, local_hostname=mta.hostname(), timeout=WAIT_SECONDS) as smtp:
@@ -108,7 +110,7 @@ def check_delivery(settings: Settings, mta: Mta | None, dovecot: Dovecot | None,
     if detour := mta.detour(address) or _own_forwarding(user) or _site_forwarding(mta, dovecot):
         raise HamwiseError(f"nothing was sent, as mail to {address} might leave this machine: {detour}; name another")
     identity = make_msgid(domain=TEST_DOMAIN)
-    reply = _send(mta, address, identity)
+    reply = _send(mta, address, message_for(address, identity))
     if not (copies := _take_out(user, identity)):
         raise HamwiseError(f"the test message didn't arrive in {WAIT_SECONDS} s; see `mailq` and the log for: {reply}")
     folder, verdict, flag = (copies[0][key] for key in ("mailbox", "hdr.x-hamwise", "hdr.x-spam-flag"))

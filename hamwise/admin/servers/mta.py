@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
 from hamwise.errors import HamwiseError
+from hamwise.message.domains import ascii_host, public_suffixes
 from hamwise.milter.address import Address
 
 # By name, or by the port that their manuals use.
@@ -21,6 +22,8 @@ _KNOWN_FILTERS = {
 }
 VERIFIERS = "OpenDKIM", "OpenDMARC", "an SPF or ARC verifier"
 SPAM_FILTERS = "SpamAssassin", "Rspamd", "amavis"
+_DOMAIN = re.compile(r"([a-z0-9-]+\.)+[a-z][a-z0-9-]+")
+_NOT_PUBLIC = re.compile(r"^localhost\.|\.(localdomain|localhost|local|lan|home|internal|invalid|arpa)$")
 
 Agent = Literal["lmtp", "lda", "procmail", "itself", "unknown"]  # the first two are Dovecot's
 
@@ -77,6 +80,13 @@ class Mta(Protocol):
 def name_of(text: str) -> str:
     """Of the filter that a setting seems to mean. Empty if it is none that we know."""
     return next((name for name, sign in _KNOWN_FILTERS.items() if re.search(sign, text, re.IGNORECASE)), "")
+
+
+def public_domains(names: Iterable[str]) -> list[str]:
+    """Those that mail from outside could name, less any that lies below another."""
+    hosts = {host for host in map(ascii_host, names) if _DOMAIN.fullmatch(host) and not _NOT_PUBLIC.search(host)}
+    hosts = set(filter(public_suffixes().privatesuffix, hosts))
+    return sorted(it for it in hosts if not any(it.split(".", dots)[-1] in hosts for dots in range(1, it.count("."))))
 
 
 def address_of(socket: str) -> Address | None:

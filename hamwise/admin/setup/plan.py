@@ -10,7 +10,7 @@ from pathlib import Path
 
 from hamwise.admin.servers.dovecot import DROP_IN, Dovecot
 from hamwise.admin.servers.faults import dovecot_fault, filing_fault, find_dovecot, find_mta, mta_fault, other_filters
-from hamwise.admin.servers.mta import Mta, name_of, reachable
+from hamwise.admin.servers.mta import Mta, name_of, public_domains, reachable
 from hamwise.admin.servers.postfix import Postfix
 from hamwise.admin.servers.sendmail import Sendmail
 from hamwise.admin.setup import site
@@ -116,7 +116,7 @@ class Setup:
         ours, present = reachable(Address.parse(settings.milter.listen)), self._values()
         others = [name_of(it.entry) or it.entry for it in mta.milters() if it.address != ours]
         candidates = {user.name.partition("@")[2] for user in dovecot.users} - {""} if dovecot else set()
-        domains = site.public_domains(mta.domains(candidates))
+        domains = public_domains(mta.domains(candidates))
         plan.found.append(f"{mta.name} {mta.version()}, for {_some(domains) or 'no public domain'}")
         plan.found += [f"other milters, which stay: {', '.join(others)}"] * bool(others)
         if ("site", "domains") in present:

@@ -1,5 +1,6 @@
 """Edit hamwise.toml, and keep the admin's comments, layout and values."""
 
+import re
 import shutil
 import tomllib
 from contextlib import suppress
@@ -20,11 +21,17 @@ from hamwise.settings.reading import DEFAULT_FILE
 Values = dict[tuple[str, str], Any]  # by section and key
 
 _BYTE_ORDER_MARK = "\ufeff"
+_LINE_END = re.compile(r"\r\n?|\n|\Z")
+
+
+def _plain(text: str) -> str:
+    """As `load_settings` reads it, and with an end to its last line."""
+    return _LINE_END.sub("\n", text.removeprefix(_BYTE_ORDER_MARK).removesuffix("\n").removesuffix("\r"))
 
 
 def values_in(text: str) -> Values:
     try:
-        sections = tomllib.loads(text.removeprefix(_BYTE_ORDER_MARK))
+        sections = tomllib.loads(_plain(text))
     except tomllib.TOMLDecodeError as error:
         raise HamwiseError(f"the settings can't be read: {error}; mend that, and try again") from None
     return {(name, key): it for name, keys in sections.items() if isinstance(keys, dict) for key, it in keys.items()}
@@ -43,10 +50,9 @@ def edited(text: str, values: Values) -> str:
     """None removes a key."""
     if not values:
         return text
-    present = values_in(text)
-    body = text.removeprefix(_BYTE_ORDER_MARK).replace("\r\n", "\n")
+    present, body = values_in(text), _plain(text)
     for (name, key), value in values.items():
-        document = tomlkit.parse(body if body.endswith("\n") or not body else f"{body}\n")
+        document = tomlkit.parse(body)
         section = document.setdefault(name, tomlkit.table())
         if value is None:
             del section[key]
@@ -66,7 +72,8 @@ def edited(text: str, values: Values) -> str:
     if values_in(body) != {key: it for key, it in (present | values).items() if it is not None}:
         keys = ", ".join(map(".".join, values))
         raise HamwiseError(f"{keys} can't be changed in the file as it is laid out; give each section a [heading]")
-    return _BYTE_ORDER_MARK * text.startswith(_BYTE_ORDER_MARK) + body.replace("\n", "\r\n" if "\r\n" in text else "\n")
+    line_end = _LINE_END.findall(text)[0] or "\n"
+    return _BYTE_ORDER_MARK * text.startswith(_BYTE_ORDER_MARK) + body.replace("\n", line_end)
 
 
 class SettingsEditor:

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,23 +10,14 @@ from hamwise.checks.lookups import Lookups, run_to_end
 from hamwise.checks.resolver import Resolver
 from hamwise.errors import HamwiseError
 from hamwise.mailboxes.discovery import find_maildirs
-from hamwise.message.domains import ascii_host, is_within, public_suffixes
+from hamwise.message.domains import is_within
 from hamwise.message.origin import role_of
 from hamwise.settings import Settings, UserSettings, parse_networks
 from hamwise.users import Users
 
-_DOMAIN = re.compile(r"([a-z0-9-]+\.)+[a-z][a-z0-9-]+")
-_NOT_PUBLIC = re.compile(r"^localhost\.|\.(localdomain|localhost|local|lan|home|internal|invalid|arpa)$")
 _VARIABLE = re.compile(r"%\{[^}]*\}|%[\d.]*[A-Z]*[a-z]")
 _WIDEST = {4: 16, 6: 32}  # a shorter prefix can't be one site's
 _HIDDEN_FROM_MILTER = "/home/", "/root/", "/srv/", "/var/mail/", "/var/vmail/"  # by its unit
-
-
-def public_domains(names: Iterable[str]) -> list[str]:
-    """Those that mail from outside could name, less any that lies below another."""
-    hosts = {host for host in map(ascii_host, names) if _DOMAIN.fullmatch(host) and not _NOT_PUBLIC.search(host)}
-    hosts = set(filter(public_suffixes().privatesuffix, hosts))
-    return sorted(it for it in hosts if not any(it.split(".", dots)[-1] in hosts for dots in range(1, it.count("."))))
 
 
 def unlisted(domains: list[str], settings: Settings) -> list[str]:
