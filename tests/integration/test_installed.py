@@ -123,7 +123,7 @@ def test_under_their_own_accounts_the_services_work_and_the_milter_can_read_no_m
     without_servers = Machine(open_folder / "machine").prefix()
 
     def doctor():
-        command = [*accounts.visible(), *without_servers, *site.command("doctor")]
+        command = [*without_servers, *accounts.visible(), *site.command("doctor")]
         done = subprocess.run(command, capture_output=True, text=True)
         return done.returncode, done.stdout
 
