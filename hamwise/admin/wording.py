@@ -102,3 +102,8 @@ def chance(score: float) -> str:
 
 def is_proved(entry: Entry) -> bool:
     return any(it.startswith("proved ") for it in entry.findings)
+
+
+def has_score(entry: Entry) -> bool:
+    """An untrained model's score means nothing."""
+    return entry.score is not None and all(it.verdict != "untrained" for it in entry.reasons)

@@ -15,6 +15,7 @@ from hamwise.policy.lists import Entry
 from hamwise.storage.heartbeats import Heartbeat, send_heartbeat
 from hamwise.training import trainer
 from testbed import lessons, made_up, traffic
+from testbed.servers import Postfix, free_port, wait_until
 
 PATHS = "/", "/?days=1", "/?days=365", "/search", "/held", "/lists", "/users", "/lessons", "/lessons?user=", "/check"
 ANN, DAY = "ann@example.org", 86_400
@@ -140,6 +141,7 @@ def test_bad_input_gets_advice(site, admin):
 def test_empty_and_failing_states_say_what_to_do(site, admin):
     client = admin(site)
     assert [client.get(path).status_code for path in PATHS] == [200] * len(PATHS)
+    assert "chance of spam" not in client.send("/check", message=made_up.spam(1).decode()).text
     assert all(it in client.read("/")[0] for it in ("No spam and no ham learned", "start hamwise-milter", "doctor"))
 
     send_heartbeat(site.trainer().store.models.database, Heartbeat(time.time(), has_stopped=True))
@@ -166,3 +168,19 @@ def test_a_change_that_must_wait_goes_on_without_the_browser(site, admin, monkey
         importing.communicate(b"\n")
     client.application.extensions["hamwise"].writer.shutdown()
     assert [it.value for it in lists.entries()] == ["a.example"]
+
+
+@pytest.mark.system
+def test_held_mail_is_released_through_postfix(trained, admin):
+    listen = f"inet:{free_port()}@127.0.0.1"
+    with Postfix(listen) as postfix:
+        trained.configure(f"{RULES}\n{postfix.release_settings}")
+        client = admin(trained)
+        with trained.serve(listen):
+            postfix.send(made_up.mail("hold me"))
+            wait_until(lambda: postfix.held() and client.read("/held", "td button") == ["Release"])
+            id = re.search('name="id" value="(.*?)"', client.get("/held").text)[1]
+            assert client.act("release", id=id).startswith("Released to alice@example.org")
+            wait_until(lambda: postfix.delivered("alice"))
+    assert "No mail is held" in client.read("/held")[0]
+    assert "the admin released it" in client.read(f"/messages/{id}")[0]
