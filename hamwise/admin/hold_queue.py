@@ -95,7 +95,7 @@ class _Sendmail:
         _run(*self._command, "-qQ", f"-qI{queue_id}", "-Q")
         # Sendmail delivers in the process that runs the queue. That may be slow, and its mailers would fail in the
         # service's sandbox. If this fails, the next run of the queue delivers it.
-        apart = _AS_A_UNIT if "LISTEN_FDS" in os.environ else ("setsid", "--fork")
+        apart = _AS_A_UNIT if "HAMWISE_SANDBOXED" in os.environ else ("setsid", "--fork")
         quiet = subprocess.DEVNULL
         subprocess.run([*apart, *self._command, f"-qI{queue_id}"], stdin=quiet, stdout=quiet, stderr=quiet)
 

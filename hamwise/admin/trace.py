@@ -23,6 +23,7 @@ from hamwise.storage.store import Store
 from hamwise.users import Users, user_name
 
 QUICK_BACKLOG_BYTES = 2 * 10**6  # takes about half a second
+MAX_LOOKED_AT = 1000
 OFF = "the record is turned off; set `enabled = true` under [record]"
 
 _DEEDS = {
@@ -123,13 +124,22 @@ def look_up(store: Store, id: str) -> Found:
         catch_up(store)
         entry = next(filter(None, map(store.record.get, store.feedback.entries_of(identities[0]))), None)
         return Found(entry, store.ledger.select(Selection(identities)), as_of_today(store, identities))
-    if number_of(id) is None:
-        raise HamwiseError(
-            f"{id} is no file, and no id of a lesson; copy one from `hamwise trace` or `hamwise history`"
-        )
-    entry = find(store, id)
+    entry = find(store, id) if number_of(id) is not None else _entry_of_skip(store, id)
     afterwards = store.feedback.of(entry.number)
     return Found(entry, afterwards, as_of_today(store, [it.identity for it in afterwards]))
+
+
+def _entry_of_skip(store: Store, id: str) -> Entry:
+    """`history` also lists mail that taught nothing. Its sender and the score in its header lead to its entry."""
+    skips = store.bookkeeping.skips(Selection()) if store.ledger.database.exists() else []
+    skip = next((it for it in reversed(skips) if it.identity.hex().startswith(id)), None)
+    if skip is None:
+        raise HamwiseError(f"{id} is no file, and no message's id; copy one from `hamwise trace` or `hamwise history`")
+    catch_up(store)
+    for entry in store.record.search(Search(skip.sender, [skip.user], until=skip.time + 60), MAX_LOOKED_AT):
+        if entry.score is not None and round(entry.score, 4) == skip.arrival_score:
+            return entry
+    raise HamwiseError(f"{id} taught nothing ({skip.reason}) and isn't in the record; give `explain` its file")
 
 
 def erase_user(store: Store, names: tuple[str, ...]) -> int:

@@ -41,7 +41,7 @@ def completer(store: Store, users: Users) -> Callable[[Entry], Entry]:
         entry.users = {address: behind for address, behind, _ in resolved}
         entry.recipients, entry.names = list(entry.users), sorted({it for *_, names in resolved for it in names})
         entry.envelope_sender, entry.author = _spelled(entry.envelope_sender), _spelled(entry.author)
-        entry.sender = plain(entry.sender[:MAX_ADDRESS]) or entry.envelope_sender
+        entry.sender = plain(entry.sender)[:MAX_ADDRESS] or entry.envelope_sender
         entry.shares = [round(share, 2) for share in entry.shares]
         entry.host, entry.hold = host, "held" if entry.action == "quarantine" else None
         return entry
@@ -50,4 +50,4 @@ def completer(store: Store, users: Users) -> Callable[[Entry], Entry]:
 
 
 def _spelled(address: str) -> str:
-    return address and plain(user_name(address[:MAX_ADDRESS]))
+    return address and plain(user_name(address[:MAX_ADDRESS]))[:MAX_ADDRESS]

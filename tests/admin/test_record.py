@@ -66,6 +66,7 @@ def test_one_search_by_sender_and_rough_time_shows_what_became_of_mail_that_neve
     assert "zebrafish" not in repr(store.record.search(Search(), 9))
 
 
+@pytest.mark.slow
 def test_explain_gives_the_reasons_as_they_were_and_adds_what_users_did(trained):
     alice = trained.maildir("alice")
     trained.run("lists", "add", "block", "example.net")
@@ -82,6 +83,8 @@ def test_explain_gives_the_reasons_as_they_were_and_adds_what_users_did(trained)
     trained.run("lists", "remove", "block", "example.net")
     file = alice.put(answer.message(), ".Junk")
     trained.run("watch", "--once", "--maildir", trained.maildirs)
+    (filed,) = trained.json("history", "--user", "alice")
+    assert (filed["what"], trained.json("explain", filed["message"])) == ("skipped", [before])
     alice.move(file, "")
     trained.run("watch", "--once", "--maildir", trained.maildirs)
     (after,) = trained.json("explain", id)
@@ -114,6 +117,7 @@ def test_unscored_and_failed_mail_is_recorded_and_a_users_own_has_no_subject(tra
     assert (rows[1]["sender"], "model.db" in rows[2]["reason"]) == ("alice@example.org", True)
 
 
+@pytest.mark.slow
 def test_the_admin_teaches_by_id_what_only_the_learner_can_read_and_undoes_it(trained):
     alice, trainer = trained.maildir("alice"), trained.trainer()
     store = trainer.store
@@ -159,6 +163,7 @@ def test_forgetting_a_user_erases_their_part_also_from_the_backlog_and_spares_th
     assert not [file for file in site.state.rglob("*") if file.is_file() and b"zelda" in file.read_bytes().lower()]
 
 
+@pytest.mark.slow
 def test_entries_go_by_age_and_by_size_totals_stay_and_turning_it_off_erases_all(new_site):
     site = new_site()
     store = site.trainer().store

@@ -114,3 +114,22 @@ def test_the_service_touches_only_the_message_that_hamwise_held_under_that_id(tr
             assert "names no held message" in ask(verb, queue_id, ours.id).error
         assert "免费".encode() in ask("read", ours.queue_id, ours.id).message
         assert (len(postfix.held()), postfix.delivered("alice")) == (2, [])
+
+
+def test_the_learner_fetches_mail_over_imap_for_the_admins_lesson(trained, monkeypatch):
+    listen = f"inet:{free_port()}@127.0.0.1"
+    with Dovecot(["alice"]) as dovecot, Postfix(listen, dovecot.lmtp_port) as postfix, trained.serve(listen):
+        monkeypatch.setenv("IMAP_PASSWORD", dovecot.password)
+        trained.configure(
+            f'[[learner.imap]]\nhost = "127.0.0.1"\nport = {dovecot.tls_port}\nca_file = "{dovecot.ca_file}"\n'
+            'users = ["alice@example.org"]\npassword_env = "IMAP_PASSWORD"'
+        )
+        trainer = trained.trainer()
+        postfix.send(made_up.sly_spam(1))
+        wait_until(lambda: dovecot.delivered("alice"))
+        trained.run("watch", "--once")
+        (entry,) = trainer.store.record.search(Search(), 9)
+        monkeypatch.setattr(verdicts, "FETCH_SECONDS", 0)
+        assert "will fetch the message" in verdicts.teach(trainer, entry, "spam")
+        trained.run("watch", "--once")
+    assert [trace.deed(it) for it in trainer.store.feedback.of(entry.number)] == ["the admin taught it as spam"]
