@@ -1,7 +1,9 @@
 """What `hamwise doctor` says of real mail servers."""
 
+from hamwise.admin.doctor.delivery import message_for
+from hamwise.learner.meaning import TEST_DOMAIN
 from testbed import made_up, zones
-from testbed.servers import OpenDKIM
+from testbed.servers import OpenDKIM, wait_until
 from testbed.servers.base import HOSTNAME
 
 
@@ -41,7 +43,7 @@ def test_a_gateway_s_verifier_is_known_by_the_mail_that_it_passed(machine):
     assert machine.doctor()["verifier"].endswith("they come from in.example.org; correct milter.verifier")
 
 
-def test_its_test_message_reaches_junk_and_goes_nowhere_else(machine):
+def test_its_test_message_reaches_junk_teaches_nothing_and_goes_nowhere_else(machine):
     dovecot = machine.add_dovecot(users=["alice", "bob", "carl"])
     aliases = "inline:{ bob@example.org=bob@example.net }"
     with dovecot, machine.add_postfix(dovecot, virtual_alias_maps=aliases) as postfix:
@@ -57,3 +59,9 @@ def test_its_test_message_reaches_junk_and_goes_nowhere_else(machine):
             text = machine.run("doctor", "--mailbox", "alice@example.org")
             assert "went through Postfix into Junk of alice@example.org" in text
             assert dovecot.delivered("alice", "Junk") == dovecot.delivered("alice") == []
+
+            # As if doctor had been killed before it could remove the message.
+            assert postfix.send(message_for("alice@example.org", f"<1@{TEST_DOMAIN}>").encode(), "").code == 250
+            wait_until(lambda: dovecot.delivered("alice", "Junk"))
+        machine.site.run("watch", "--once")
+        assert machine.site.json("history") == []

@@ -130,6 +130,10 @@ def test_a_change_that_fails_its_check_is_taken_back(machine):
         status, text = machine.attempt("setup")
         assert (status, "!include_try" in text, "taken back" in text, machine.files()) == (1, True, True, before)
 
+        dovecot.config_file.write_text(f"{dovecot.config_file.read_text()}!include conf.d/*\nmail_plugins = quota\n")
+        status, text = machine.attempt("setup")
+        assert (status, "delivery would lose quota" in text, machine.drop_in.exists()) == (1, True, False)
+
 
 def test_the_other_version_s_file_is_found_before_dovecot_fails_on_it_and_is_replaced(machine):
     with machine.add_dovecot() as dovecot:
@@ -141,7 +145,7 @@ def test_the_other_version_s_file_is_found_before_dovecot_fails_on_it_and_is_rep
         assert not machine.drop_in.exists()
 
 
-def test_what_was_connected_by_hand_is_left_alone(machine):
+def test_what_was_connected_by_hand_is_left_alone_while_it_works(machine):
     script = machine.site.folder / "junk.sieve"
     script.write_text(shipped("junk.sieve", {}))
     with machine.add_dovecot() as dovecot, machine.add_postfix(dovecot, smtpd_milters=entry_of(machine)):
@@ -149,8 +153,13 @@ def test_what_was_connected_by_hand_is_left_alone(machine):
         machine.configure(f'site.domains = []\nlearner.maildirs = ["{dovecot.maildir_glob}"]')
         before = machine.files()
         assert "nothing to change" in machine.run("setup")
-        assert "nothing to undo" in machine.run("setup", "--undo")
+        assert "by a line that setup didn't write" in machine.run("setup", "--undo")
         assert machine.files() == before
+
+        machine.drop_in.with_name("10-site.conf").write_text("namespace inbox {\n  prefix = INBOX.\n}\n")
+        assert machine.doctor()["filing"] == "FAIL no rule files spam into INBOX.Junk; run `hamwise setup`"
+        machine.run("setup")
+        assert 'fileinto :create "INBOX.Junk"' in script.read_text()
 
 
 def test_on_a_stock_debian_it_leaves_delivery_alone_and_names_the_steps(machine):

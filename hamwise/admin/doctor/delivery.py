@@ -15,11 +15,11 @@ from hamwise.admin.servers.faults import other_filters
 from hamwise.admin.servers.mta import Mta, public_domains
 from hamwise.admin.servers.programs import attempt, run, statements, text_of
 from hamwise.errors import HamwiseError
+from hamwise.learner.meaning import TEST_DOMAIN
 from hamwise.mailboxes.roles import role_of
 from hamwise.policy.rules import GTUBE
 from hamwise.settings import Settings
 
-TEST_DOMAIN = "doctor.hamwise.invalid"
 WAIT_SECONDS = 30
 
 # Its Received field makes it mail from outside, even where site.networks has loopback. The learner passes it over.

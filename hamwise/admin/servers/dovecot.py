@@ -31,12 +31,6 @@ class User(NamedTuple):
         return [text_of(path) or "" for path in paths if path.is_file()]
 
 
-def spam_folder_in(script: str | None) -> str:
-    """Where a Sieve script files mail on a field that Hamwise writes. Empty if it doesn't."""
-    rule = _FILING_RULE.search(" ".join(statements(script or "")))
-    return rule[1] if rule else ""
-
-
 def _unquoted(text: str) -> str:
     return re.sub(r"\\(.)", r"\1", text[1:-1]) if text.startswith('"') and text.endswith('"') else text
 
@@ -88,13 +82,17 @@ class Dovecot:
     def has_sieve(self) -> bool:
         return bool(find("sievec"))
 
+    def plugins(self, protocol: str) -> set[str]:
+        """A list replaces the one around it, and each line of a 2.4 block switches one plugin."""
+        found: set[str] = set()
+        for setting in ("mail_plugins",), (f"protocol {protocol}", "mail_plugins"):
+            found = set(self.tree[setting].split()) if setting in self.tree else found
+            switches = {key[-1]: value for key, value in self.tree.items() if key[:-1] == setting}
+            found = {name for name in found | switches.keys() if switches.get(name) != "no"}
+        return found
+
     def loads_sieve(self, protocol: str) -> bool:
-        for scope in (f"protocol {protocol}",), ():
-            if value := self.tree.get((*scope, "mail_plugins", "sieve")):
-                return value == "yes"
-            if (*scope, "mail_plugins") in self.tree:
-                return "sieve" in self.tree[*scope, "mail_plugins"].split()
-        return False
+        return "sieve" in self.plugins(protocol)
 
     def scripts(self, *stages: str) -> dict[str, Path]:
         """The site's own Sieve scripts, or folders of them, that run "before" or "after" a user's, or by "default"."""
@@ -111,9 +109,15 @@ class Dovecot:
         places = self.scripts(*stages).values()
         return [path for it in places for path in (sorted(it.glob("*.sieve")) if it.is_dir() else [it])]
 
+    def spam_folder(self, script: str | None) -> str:
+        """Where a script files mail on a field that Hamwise writes. Empty if it doesn't, or no namespace has that."""
+        rule = _FILING_RULE.search(" ".join(statements(script or "")))
+        prefixes = tuple(self.tree.get((key[0], "prefix"), "") for key in self.tree if key[0].split()[0] == "namespace")
+        return rule[1] if rule and rule[1].startswith(prefixes or "") else ""
+
     def filing_rules(self, *stages: str) -> dict[Path, str]:
         """The scripts that file what Hamwise tags, each with its folder."""
-        return {path: folder for path in self.script_files(*stages) if (folder := spam_folder_in(text_of(path)))}
+        return {path: folder for path in self.script_files(*stages) if (folder := self.spam_folder(text_of(path)))}
 
     @cached_property
     def namespace(self) -> str:

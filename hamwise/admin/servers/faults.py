@@ -106,5 +106,5 @@ def filing_fault(mta: Mta | None, dovecot: Dovecot | None) -> str | None:
         return "no rule files spam into Junk; run `apt install dovecot-sieve`, and then `hamwise setup`"
     is_run = dovecot.loads_sieve("lda" if agent == "lda" else "lmtp")
     if not (is_run and dovecot.filing_rules("before", "after", "default")):
-        return "no rule files spam into Junk; run `hamwise setup`"
+        return f"no rule files spam into {dovecot.prefix()}Junk; run `hamwise setup`"
     return "" if agent != "unknown" or mta is None else None

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from hamwise.admin.servers.dovecot import CONFIG, DROP_IN, Dovecot, spam_folder_in
+from hamwise.admin.servers.dovecot import CONFIG, DROP_IN, Dovecot
 from hamwise.admin.servers.programs import attempt, has_systemd, run, statements, text_of
 from hamwise.admin.setup.changes import Edit, Files, read
 from hamwise.admin.shipped import shipped, shipped_files
@@ -79,21 +79,21 @@ class DovecotEditor:
         )
         if not dovecot.has_sieve():
             return {DROP_IN: None} if is_free and DROP_IN.exists() else {}
-        rules = dovecot.filing_rules("before", "after")
-        others = rules.keys() - {script}
+        needs_script = not dovecot.filing_rules("before", "after").keys() - {script}
         files: Files = {}
-        if not others and _is_as_shipped(original[script], "junk.sieve"):
+        if needs_script and _is_as_shipped(original[script], "junk.sieve"):
             rule = shipped("junk.sieve").replace(':create "Junk"', f":create {_quoted(dovecot.prefix() + junk)}")
             if statements(rule) != statements(text_of(script) or ""):
                 files[script] = rule
-        is_run = bool(rules) and all(map(dovecot.loads_sieve, _PROTOCOLS))
-        if is_run and not dovecot.error and not (files and is_free):
-            return files
-        if not is_free:
-            raise HamwiseError(f"{DROP_IN} has changes of yours, and files no spam; rename it, and try again")
-        if not others and not spam_folder_in(files.get(script) or text_of(script)):
+        elif needs_script and not dovecot.spam_folder(text_of(script)):
             raise HamwiseError(f"{script} has changes of yours, and files no spam; rename it, and try again")
-        return files | {DROP_IN: self._drop_in(junk, needs_script=not others)}
+        is_named = not needs_script or script in dovecot.script_files("before", "after")
+        is_run = is_named and all(map(dovecot.loads_sieve, _PROTOCOLS)) and not dovecot.error
+        if is_free and (files or not is_run):
+            files[DROP_IN] = self._drop_in(junk, needs_script)
+        elif not is_run:
+            raise HamwiseError(f"{DROP_IN} has changes of yours, and files no spam; rename it, and try again")
+        return files
 
     def without(self, edit: Edit) -> Files:
         """A file that the admin has changed stays, and so does the script while their settings may name it."""
@@ -115,6 +115,10 @@ class DovecotEditor:
         keys = [key for key in changed.scripts("before") if key.startswith("sieve_before")]
         if is_undoing and (gaps := [key for key in itertools.islice(_before_keys(), len(keys)) if key not in keys]):
             raise HamwiseError(f"{gaps[0]} is free now, and later scripts won't run; renumber them, and reload Dovecot")
+        # In 2.3, a protocol's list takes in the general one as it stands at that line.
+        lost = {name for it in _PROTOCOLS for name in self._dovecot.plugins(it) - changed.plugins(it)} - {"sieve"}
+        if lost and not is_undoing:
+            raise HamwiseError(f"delivery would lose {', '.join(lost)}; set mail_plugins in a file before {DROP_IN}")
         works = changed.filing_rules("before", "after") and all(map(changed.loads_sieve, _PROTOCOLS))
         if changed.has_sieve() and not (works or is_undoing):
             raise HamwiseError(f"{DROP_IN} has no effect; end {CONFIG} with the line `!include_try {DROP_IN}`")
