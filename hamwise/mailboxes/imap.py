@@ -5,7 +5,7 @@ import os
 import socket
 import ssl
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
@@ -43,6 +43,17 @@ def password_of(account: ImapAccount) -> str:
 def _tls_context(ca_file: str) -> ssl.SSLContext:
     """One for all accounts, as each holds every trusted certificate."""
     return ssl.create_default_context(cafile=ca_file or None)
+
+
+@contextmanager
+def _vanishing() -> Iterator[None]:
+    """A refusal means that the folder or the message has gone. A broken connection stays an error."""
+    try:
+        yield
+    except IMAPClient.AbortError:
+        raise
+    except IMAPClient.Error:
+        raise Vanished from None
 
 
 class ImapMailbox:
@@ -126,10 +137,9 @@ class ImapMailbox:
             sent = role == "ignored" and is_sent(path, self._settings, uses[name])
             if role != "ignored" or sent:
                 try:
-                    status = client.folder_status(name, wanted)
-                except client.AbortError:
-                    raise
-                except client.Error:
+                    with _vanishing():
+                        status = client.folder_status(name, wanted)
+                except Vanished:
                     continue  # deleted just now
             if role == "junk" and not category and (self._junk is None or b"\\junk" in uses[name]):
                 self._junk = name, (status[b"UIDNEXT"], status[b"MESSAGES"])
@@ -142,12 +152,8 @@ class ImapMailbox:
     def _examine(self, folder: Folder) -> None:
         if self._examined != folder.place:
             self._examined = ""
-            try:
+            with _vanishing():
                 status = self._client.select_folder(folder.place, readonly=True)
-            except self._client.AbortError:
-                raise
-            except self._client.Error:
-                raise Vanished from None
             if str(status[b"UIDVALIDITY"]) != folder.epoch:
                 raise Vanished
             self._examined = folder.place
@@ -179,12 +185,8 @@ class ImapMailbox:
 
     def read(self, folder: Folder, item: Item) -> bytes:
         self._examine(folder)
-        try:
+        with _vanishing():
             fetched = self._client.fetch([item.rank], [f"BODY.PEEK[]<0.{MAX_MESSAGE_BYTES + 1}>"])
-        except self._client.AbortError:
-            raise
-        except self._client.Error:
-            raise Vanished from None
         raw: bytes | None = fetched.get(item.rank, {}).get(b"BODY[]<0>")
         if raw is None:
             raise Vanished
@@ -196,12 +198,8 @@ class ImapMailbox:
         for start in range(0, len(items), UIDS_AT_ONCE):
             self._examine(folder)
             by_uid = {item.rank: item for item in items[start : start + UIDS_AT_ONCE]}
-            try:
+            with _vanishing():
                 fetched = self._client.fetch(list(by_uid), [f"BODY.PEEK[HEADER]<0.{MAX_HEADER_BYTES}>"])
-            except self._client.AbortError:
-                raise
-            except self._client.Error:
-                raise Vanished from None
             for uid, item in by_uid.items():
                 if raw := fetched.get(uid, {}).get(b"BODY[HEADER]<0>"):
                     yield item, raw
