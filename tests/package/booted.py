@@ -125,6 +125,29 @@ def test_the_hardened_milter_reads_attachments_and_large_mail(server):
     assert "error" not in server.log("hamwise-milter")
 
 
+def test_the_console_is_off_until_enabled_and_then_releases_held_mail_to_the_inbox(server):
+    def browse(path, **form):
+        fields = "".join(f" --data-urlencode '{name}={value}'" for name, value in form.items())
+        return server.run(f"curl -fsSL -b /root/cookies -c /root/cookies{fields} http://127.0.0.1:8895{path}")
+
+    def token(path):
+        return re.search('name="csrf_token" value="(.*?)"', browse(path))[1]
+
+    assert server.run("systemctl list-units --no-legend 'hamwise-web*' 'hamwise-release*'") == ""
+    password = server.run("systemctl --quiet enable --now hamwise-web; hamwise web --new-password")
+    server.run(f"sed -i '1i actions.quarantine = 0.97' {SETTINGS}; systemctl reload {SERVICES}; sleep 1")
+    number = server.send(made_up.spam(101))
+    held = json.loads(wait_until(lambda: server.attempt("hamwise trace --held --json").stdout, 30))
+    assert held["queue_id"] in server.run("postqueue -p")
+
+    browse("/login", password=password, csrf_token=token("/login"))
+    assert held["id"] in browse("/held")
+    print(browse("/actions/release", id=held["id"], csrf_token=token("/held")))
+    assert "/.Junk/" not in server.find(number)
+    wait_until(lambda: server.lessons("ham") == 41)
+    assert "Traceback" not in server.log("hamwise-*")
+
+
 def test_a_reload_with_bad_settings_fails_says_why_and_changes_nothing(server):
     server.run(f"systemctl reload {SERVICES}; cp {SETTINGS} /var/tmp/good; sed -i '1i actions.rejcet = 0.9' {SETTINGS}")
     for unit in SERVICES.split():
