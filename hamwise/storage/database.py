@@ -93,11 +93,11 @@ class Database:
         atexit.register(self.engine.dispose)  # the last connection to close folds SQLite's log into the file
 
     def _sqlite(self, path: Path, timeout: float) -> sql.Engine:
-        # Without a pool, the milter notices when a file is replaced or gone.
+        # Without a pool, a running service notices when a file is replaced or gone.
         engine = sql.create_engine(
             sql.URL.create("sqlite", database=path.absolute().as_uri(), query={"mode": "rw", "uri": "true"}),
             connect_args={"timeout": timeout, "isolation_level": None},
-            poolclass=None if self._is_private else sql.NullPool,
+            poolclass=None if self.group == "ledger" else sql.NullPool,
         )
 
         @sql.event.listens_for(engine, "connect")
