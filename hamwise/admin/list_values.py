@@ -74,7 +74,8 @@ def typed_value(text: str, kind: str | None) -> Value:
     try:
         return parse_value(text, kind)
     except ValueError:
-        raise HamwiseError(f"{text!r} is no {kind or 'sender, domain or client'}; mend it, or check its kind") from None
+        kind = kind or "sender, domain or client"
+        raise HamwiseError(f"{text!r} is no {kind}; mend it, or check its kind (--kind)") from None
 
 
 def typed_networks(texts: Iterable[str]) -> str:
