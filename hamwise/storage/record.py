@@ -16,16 +16,17 @@ from hamwise.settings import RecordSettings
 from hamwise.storage import schema
 from hamwise.storage.database import MAX_IN_LIST, Database, chunks
 from hamwise.storage.entry import DAY, HOUR, MAX_ID, SECOND, Entry, Hold
-from hamwise.storage.schema import record_entries, record_size, record_terms, record_totals
+from hamwise.storage.schema import record_details, record_entries, record_size, record_terms, record_totals
 from hamwise.storage.traffic import add_counts, count_entries, expire_counts, rows_of, spam_senders_in
 
 EXPIRED_AT_ONCE = 20_000  # so that other writers get their turn
 TRIMMED_SHARE = 0.95  # of the cap, so that trimming is rare
 # Bytes on disk besides an entry's own: for its row, and for each of its terms. `python -m bench.record` checks them.
-OVERHEAD = {"sqlite": (80, 30), "postgresql": (130, 115)}
+OVERHEAD = {"sqlite": (80, 30), "postgresql": (190, 115)}
 _WRITERS_LOCK = 0x68616D5F726563
 
 _entry, _term = record_entries.c, record_terms.c
+_packed = sql.select(record_details.c.packed).where(record_details.c.entry == _entry.id).scalar_subquery()
 _decode = msgspec.msgpack.Decoder(Entry).decode
 
 
@@ -97,7 +98,6 @@ class Record:
     def writing(self) -> Iterator[sql.Connection]:
         """One writer at a time, among all hosts. The record is made here, so it may be removed at any time."""
         if not self.database.exists():
-            self.database.engine.dispose()
             self.database.prepare()
             self.database.pragma("journal_mode = WAL")
         with self.database.writing() as connection:
@@ -117,18 +117,20 @@ class Record:
 
     def _insert(self, connection: sql.Connection, entries: Sequence[Entry]) -> None:
         for_row, for_term = OVERHEAD[connection.dialect.name]
-        rows, terms = [], []
+        rows, details, terms = [], [], []
         for it in entries:
             packed, subject, its_terms = msgspec.msgpack.encode(it), _folded(it.subject), _terms_of(it)
             size = len(packed) + len(subject.encode()) + for_row + for_term * len(its_terms)
-            rows.append((it.number, it.verdict, it.action, it.hold, subject, size, packed))
+            rows.append((it.number, it.verdict, it.action, it.hold, subject, size))
+            details.append((it.number, packed))
             terms += its_terms
         _bulk_insert(connection, record_entries, rows)
+        _bulk_insert(connection, record_details, details)
         _bulk_insert(connection, record_terms, sorted(terms))
         add_counts(connection, record_size, {(1,): sum(row[5] for row in rows)})
 
     def get(self, number: int) -> Entry | None:
-        found = _unpacked(rows_of(self.database, sql.select(_entry.packed, _entry.hold).filter_by(id=number)))
+        found = _unpacked(rows_of(self.database, sql.select(_packed, _entry.hold).where(_entry.id == number)))
         return found[0] if found else None
 
     def search(self, search: Search, limit: int) -> list[Entry]:
@@ -136,7 +138,7 @@ class Record:
         if not self.database.exists():
             return []
         least, greatest = search.bounds()
-        query = sql.select(_entry.packed, _entry.hold).where(*search.conditions()).order_by(_entry.id.desc())
+        query = sql.select(_packed, _entry.hold).where(*search.conditions()).order_by(_entry.id.desc())
         with self.database.reading() as connection:
             if not (terms := search.terms()):
                 return _unpacked(connection.execute(query.where(_entry.id.between(least, greatest)).limit(limit)))
@@ -204,7 +206,6 @@ class Record:
 
     def destroy(self) -> None:
         if path := self.database.path:
-            self.database.engine.dispose()
             for ending in "-wal", "-shm", "":
                 path.with_name(path.name + ending).unlink(missing_ok=True)
         elif self.database.exists():
@@ -237,6 +238,7 @@ def _delete(
     freed = connection.scalar(sql.select(sql.func.sum(_entry.size)).where(chosen(_entry.id))) or 0
     add_counts(connection, record_size, {(1,): -freed})
     connection.execute(record_entries.delete().where(chosen(_entry.id)))
+    connection.execute(record_details.delete().where(chosen(record_details.c.entry)))
     for table in schema.record_feedback, schema.record_requests:
         connection.execute(table.delete().where(chosen(table.c.entry), table.c.entry.not_in(list(returning))))
 

@@ -175,10 +175,12 @@ record_entries = Table(
     _required("action", Text),
     Column("hold", Text),  # null unless it was held
     _required("subject", Text),  # case-folded, for searching
-    _required("size", Integer),  # on disk, with its terms
-    _required("packed", LargeBinary),
+    _required("size", Integer),  # on disk, with its details and its terms
     Index("record_held", "id", sqlite_where=text("hold = 'held'"), postgresql_where=text("hold = 'held'")),
 )
+
+# Each whole entry. It is apart, as a search by subject or verdict reads through all of the table above.
+record_details = Table("record_details", RECORD, _key("entry"), _required("packed", LargeBinary))
 
 # The index of senders, recipients and queue ids. With the day first, new rows and old rows each lie together.
 record_terms = Table("record_terms", RECORD, _key("day", Integer), _key("term"), _key("entry"), sqlite_with_rowid=False)

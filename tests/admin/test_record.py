@@ -260,3 +260,8 @@ def test_a_damaged_record_or_backlog_stops_no_learning_and_a_new_record_begins(t
     (trained.state / "record.db").unlink()
     (line,) = trained.run("trace").splitlines()
     assert "\x1b" not in line
+    assert len(store.record.search(Search(), 9)) == 1
+    (trained.state / "record.db").unlink()  # while a service has it in use
+    later = hand_over(store)
+    trained.run("trace")
+    assert [it.id for it in store.record.search(Search(), 9)] == [later.id]
