@@ -1,3 +1,3 @@
 """Hamwise: a Bayesian spam filter for Postfix and Sendmail."""
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
