@@ -14,7 +14,7 @@ from hamwise.message.parse import Message, read_arriving, received_in
 from hamwise.message.verdict_header import HEADER, VerdictHeader, read_header, write_header
 from hamwise.milter.checking import Checking
 from hamwise.milter.handover import Handover, joined
-from hamwise.milter.spam_fields import spam_fields
+from hamwise.milter.spam_fields import SPAM_FIELDS, spam_fields
 from hamwise.milter.transaction import Answer, Transaction, evidence_in
 from hamwise.policy.lists import Lists
 from hamwise.scan import Result, Scanner
@@ -120,7 +120,7 @@ class Filter:
         """Remove what claims to be ours. X-Spam fields may be another filter's: they stay until ours replace them."""
         is_ours = model.summary.is_trained() and not self.settings.milter.observe
         fields = transaction.verdict_fields
-        answer.removed = fields if is_ours else {name: count for name, count in fields.items() if name == HEADER}
+        answer.removed = fields if is_ours else {name: fields[name] for name in fields if name not in SPAM_FIELDS}
         answer.removed_results = transaction.forged_results
         return answer
 

@@ -14,14 +14,14 @@ from hamwise.message.mime import MAX_FIELDS, Fields
 from hamwise.message.parse import MAX_MESSAGE_BYTES, Message, RawFields
 from hamwise.message.verdict_header import HEADER
 from hamwise.milter.spam_fields import SPAM_FIELDS
-from hamwise.storage.entry import Entry
+from hamwise.storage.entry import HELD_FIELD, Entry
 
 MAX_HELD_BYTES = 128 << 10  # of a message in memory while it arrives; the rest waits in a file without a name
 FIELD_OVERHEAD = 100  # bytes that Python needs for a field besides its text
 MAX_KEPT_VERDICTS = 3
 SPILL_FOLDER = "/var/tmp"  # /tmp may itself be memory
 
-_VERDICT_FIELDS = {name.lower().encode(): name for name in (HEADER, *SPAM_FIELDS)}
+_VERDICT_FIELDS = {name.lower().encode(): name for name in (HEADER, HELD_FIELD, *SPAM_FIELDS)}
 _WATCHED_FIELDS = _VERDICT_FIELDS | {FIELD.lower().encode(): FIELD}
 
 

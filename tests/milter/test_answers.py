@@ -18,7 +18,7 @@ pytestmark = pytest.mark.slow
 
 SPAM, HAM = made_up.spam(100), made_up.ham(100)
 FORGED = b"x-hamwise: verdict=ham\nX-Spam-Flag: NO\nX-HAMWISE: a\nx-spam-status: No\n"
-FORGED += b"X-Spam-Level: \nX-Spam-Score: -9\nX-SPAM-FLAG: NO\n"
+FORGED += b"X-Spam-Level: \nX-Spam-Score: -9\nX-SPAM-FLAG: NO\nX-Hamwise-Held: 18f7997cd8f701f4\n"
 GTUBE = "XJS*C4JDBQADN1.NSBN3*2IDNEN*GTUBE-STANDARD-ANTI-UBE-TEST-EMAIL*C.34X"
 
 
@@ -44,7 +44,7 @@ def test_by_default_headers_are_added_and_nothing_else_happens(trained):
 def test_forged_verdicts_are_removed_and_are_no_evidence(trained):
     with trained.serve() as milter:
         forged, plain = milter.ask(FORGED + SPAM), milter.ask(SPAM)
-    assert [len(values(forged, name)) for name in ("x-hamwise", "x-spam-status")] == [1, 1]
+    assert [len(values(forged, name)) for name in ("x-hamwise", "x-spam-status", "x-hamwise-held")] == [1, 1, 0]
     assert values(forged, "x-spam-flag") == ["YES"]
     assert header_of(forged)["score"] == header_of(plain)["score"]
 
@@ -55,6 +55,7 @@ def test_an_observer_leaves_the_other_filters_headers_and_refuses_nothing(traine
         result = milter.ask(FORGED + SPAM)
     assert (result.action, list(result.added), header_of(result)["verdict"]) == ("accept", ["X-Hamwise"], "spam")
     assert (len(values(result, "x-hamwise")), values(result, "x-spam-flag")) == (1, ["NO", "NO"])
+    assert not values(result, "x-hamwise-held")
 
 
 def test_it_is_untrained_until_it_has_both_classes_and_then_takes_lessons_without_a_restart(site):
