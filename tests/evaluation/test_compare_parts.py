@@ -16,6 +16,7 @@ from hamwise.errors import HamwiseError
 from hamwise.evaluation.compare import methods, selection, splits
 from hamwise.evaluation.compare.combining import graham, robinson
 from hamwise.evaluation.compare.measures import balanced_boundary, category_figures, spam_figures
+from hamwise.evaluation.compare.own import OwnClassifier
 from hamwise.evaluation.compare.plan import OWN, Plan
 from hamwise.evaluation.compare.samples import Sample
 from hamwise.evaluation.compare.significance import repeated_measures, smallest_sufficient
@@ -207,3 +208,11 @@ def test_an_unclear_table_is_refused(text, cause, tmp_path):
     (tmp_path / "table").write_text(text)
     with pytest.raises(HamwiseError, match=cause):
         read_table(tmp_path / "table")
+
+
+def test_hamwise_reads_nothing_of_a_long_text_when_only_the_header_is_compared():
+    texts = "Hello.", "Pay $500 at https://shop.example now. " * 100
+    excerpts = [take_excerpt(read_saved(made_up.mail(text), ParseContext())) for text in texts]
+    own = OwnClassifier([Sample("spam", b"", excerpt, "") for excerpt in excerpts], "header", False)
+    short, long = (it.tokens.keys.tolist() for it in own.prepared)
+    assert short == long

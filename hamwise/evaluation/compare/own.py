@@ -20,7 +20,8 @@ from hamwise.training.replay import Replay, prepare
 
 def _only(part: str, excerpt: Excerpt) -> Excerpt:
     if part == "header":
-        return replace(excerpt, start="", end="", tags=b"", links=[], structure=[], attachments=[], tricks=[])
+        without_text = replace(excerpt, start="", middle="", end="")
+        return replace(without_text, tags=b"", links=[], structure=[], attachments=[], tricks=[])
     if part == "body":
         return replace(excerpt, envelope=Envelope(), route=b"", fields=[], sender="", subject="")
     return excerpt
