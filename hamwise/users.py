@@ -65,8 +65,8 @@ def user_name(text: str) -> str:
 
 
 def sender_name(text: str) -> str:
-    """An address, or "@domain", from either as an admin would type it."""
-    name = user_name(text)
+    """An address, or "@domain", from either as an admin would type or paste it."""
+    name = user_name(text.rpartition("<")[2])
     return name if "@" in name else f"@{name}"
 
 

@@ -11,13 +11,13 @@ from hamwise.storage.bookkeeping import Skip
 from hamwise.storage.ledger import Selection
 from hamwise.storage.lesson import Lesson
 from hamwise.storage.store import Store
+from hamwise.users import sender_name
 
 
 def selection_from(arguments: Namespace, store: Store) -> Selection:
-    sender = plain(arguments.sender.strip("<> ").lower()) if arguments.sender else None
     return Selection(
         user_names=user_names_from(arguments, store),
-        sender=f"@{sender}" if sender and "@" not in sender else sender,
+        sender=sender_name(arguments.sender) if arguments.sender else None,
         since=arguments.since,
         until=arguments.until,
     )

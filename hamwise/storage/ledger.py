@@ -6,6 +6,7 @@ Whoever changes it holds the writers' lock.
 import secrets
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -62,9 +63,9 @@ class Selection:
         if self.user_names is not None:
             met.append(table.c.user.in_(self.user_names))
         if self.sender is not None:
-            is_domain = self.sender.startswith("@")
-            column = table.c.sender
-            met.append(column.endswith(self.sender, autoescape=True) if is_domain else column == self.sender)
+            column, spellings = table.c.sender, _spellings(self.sender)
+            in_domain = sql.or_(*(column.endswith(it, autoescape=True) for it in spellings))
+            met.append(in_domain if self.sender.startswith("@") else column.in_(spellings))
         if self.since is not None:
             met.append(table.c.time >= self.since)
         if self.until is not None:
@@ -77,6 +78,14 @@ class Selection:
             yield sql.and_(sql.true(), *met)
         for some in chunks(sorted(set(self.identities or ()))):
             yield sql.and_(table.c.identity.in_(some), *met)
+
+
+def _spellings(sender: str) -> list[str]:
+    """Release 0.1.0 stored an international domain in Unicode if the message had it so."""
+    name, _, domain = sender.rpartition("@")
+    with suppress(UnicodeError):
+        return [sender, f"{name}@{domain.encode().decode('idna')}"]
+    return [sender]
 
 
 def _lessons(rows: Iterable[sql.Row[Any]]) -> list[Lesson]:

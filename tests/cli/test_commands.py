@@ -9,9 +9,12 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import hamwise
+from hamwise.message.context import ParseContext
 from hamwise.message.excerpt import Excerpt
+from hamwise.message.parse import read_saved
 from hamwise.policy.lists import Lists
 from hamwise.scan import Scanner
+from hamwise.training.lessons import lesson_from
 from hamwise.training.replay import Replay, prepare
 from testbed import made_up
 from testbed.lessons import lesson, read
@@ -219,3 +222,13 @@ def test_without_its_extra_compare_names_what_to_install_and_the_other_commands_
 
     assert b"pip install '.[compare]'" in run("compare").stderr
     assert [run(*it).returncode for it in (["categories"], ["report", trained.folder / "page"])] == [0, 0]
+
+
+def test_a_sender_is_found_as_a_mail_client_shows_it(site):
+    site.learn("spam", [made_up.mail(sender="Dana <dana@xn--bcher-kva.example>")])
+    old = lesson_from(read_saved(made_up.ham(1), ParseContext()), "", "ham", "command", 0)
+    old.sender = "dana@bücher.example"  # as 0.1.0 stored it
+    site.trainer().learn([old])
+    for sender in "Bücher.example", "Dana <dana@bücher.example>":
+        assert [it["what"] for it in site.json("history", "--sender", sender)] == ["ham", "spam"]
+    assert site.run("forget", "--sender", "dana@bücher.example") == "2 forgotten\n"
