@@ -20,7 +20,7 @@ from hamwise.storage.ledger import Selection
 from hamwise.storage.lesson import Lesson
 from hamwise.storage.record import Search
 from hamwise.storage.store import Store
-from hamwise.users import Users, user_name
+from hamwise.users import Users, names_of, user_name
 
 QUICK_BACKLOG_BYTES = 2 * 10**6  # takes about half a second
 MAX_LOOKED_AT = 1000
@@ -39,6 +39,7 @@ _DEEDS = {
     ("filed", "spam"): "left it in Junk",
     ("trapped", "spam"): "is a trap",
     ("answered", "ham"): "answered it",
+    ("correspondent", "ham"): "had written to its sender",
 }
 
 
@@ -150,10 +151,11 @@ def erase_user(store: Store, names: tuple[str, ...]) -> int:
     take_entries(store, Users(store.settings.users), time.time())
     if not store.record.database.exists():
         return 0
-    user = names[0]
+    roster = store.roster()
+    user = names[-1] if roster.get(names[-1]) else names[0]  # a system user has an address in every domain
 
     def is_theirs(name: str) -> bool:
-        return name == user or ("@" not in user and name.startswith(f"{user}@"))
+        return name in names or user in names_of(name, roster)
 
     def without_user(entry: Entry) -> Entry | None:
         users = {to: [it for it in behind if not is_theirs(it)] for to, behind in entry.users.items() if to != user}
@@ -167,7 +169,7 @@ def erase_user(store: Store, names: tuple[str, ...]) -> int:
         return msgspec.structs.replace(entry, recipients=list(users), users=users, names=kept, reasons=reasons)
 
     count = store.record.rewrite(Search(names=[user]), without_user)
-    count += store.record.rewrite(Search(authors=[*names, f"{user}@"]), lambda _: None)
+    count += store.record.rewrite(Search(authors=[*names, f"{user}@"]), lambda it: None if is_theirs(it.author) else it)
     store.feedback.erase(names)
     store.record.scrub()
     return count

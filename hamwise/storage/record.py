@@ -181,11 +181,12 @@ class Record:
                 excess -= freed
 
     def rewrite(self, search: Search, change: Callable[[Entry], Entry | None]) -> int:
-        """Replace each entry that is found, or delete it if `change` gives None. Gives how many were found."""
+        """Replace each entry that is found, or delete it if `change` gives None. Gives how many changed."""
         count = 0
         while entries := self.search(search, MAX_IN_LIST):
-            count, search.before = count + len(entries), entries[-1].number
-            self._replace(entries, [*filter(None, map(change, entries))])
+            changed = list(map(change, entries))
+            count, search.before = count + sum(map(operator.ne, entries, changed)), entries[-1].number
+            self._replace(entries, [*filter(None, changed)])
         return count
 
     def _replace(self, old: Sequence[Entry], new: Sequence[Entry]) -> None:

@@ -9,6 +9,7 @@ import pytest
 from hamwise.admin import trace, verdicts
 from hamwise.errors import HamwiseError
 from hamwise.storage.entry import DAY, SECOND, Entry
+from hamwise.storage.feedback import Taught
 from hamwise.storage.journal import Journal
 from hamwise.storage.record import Search
 from testbed import made_up
@@ -161,6 +162,27 @@ def test_forgetting_a_user_erases_their_part_also_from_the_backlog_and_spares_th
     assert (len(left), "zelda" in repr(left), store.traffic.spam_senders()) == (2, False, [])
     assert not store.record.search(Search(names=["zelda", "zelda@example.org"]), 9)
     assert not [file for file in site.state.rglob("*") if file.is_file() and b"zelda" in file.read_bytes().lower()]
+
+
+@pytest.mark.parametrize("name", ["zelda", "zelda@example.org"])
+def test_forgetting_a_system_user_covers_all_her_addresses_and_spares_a_namesakes_mailbox(site, tmp_path, name):
+    (tmp_path / "aliases").write_text("root: zelda\n")
+    site.configure(f'users.aliases = ["{tmp_path}/aliases"]')
+    trainer, namesake = site.trainer(), "zelda@other.example"
+    trainer.mailbox_owners = {"zelda", namesake}
+    trainer.catch_up()
+    for recipient in "zelda@example.org", "zelda@example.net", "root@example.org":
+        hand_over(trainer.store, recipients=[recipient])
+    hand_over(trainer.store, recipients=["friend@example.com"], author="zelda@example.net")
+    hand_over(trainer.store, recipients=["friend@example.com"], author=namesake)
+    hand_over(trainer.store, recipients=["zelda@example.org", namesake])
+    assert "5 erased from the record" in site.run("forget", "--user", name)
+    assert [it["recipients"] for it in site.json("trace")] == [["friend@example.com"], [namesake]]
+
+
+def test_mail_from_a_correspondent_is_not_said_to_have_been_kept():
+    taught = Taught(1, "alice", b"", "ham", "correspondent", 0, "")
+    assert trace.deed(taught) == "alice had written to its sender"
 
 
 @pytest.mark.slow
