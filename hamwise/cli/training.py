@@ -4,7 +4,7 @@ import re
 import time
 from argparse import Namespace
 
-from hamwise.admin.trace import erase_user
+from hamwise.admin.erasure import erase_user
 from hamwise.classifier.categories import category_name
 from hamwise.cli.common import Skips, settings_from, user_from
 from hamwise.cli.history import selection_from
