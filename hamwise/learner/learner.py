@@ -22,7 +22,7 @@ from hamwise.storage.heartbeats import Heartbeat
 from hamwise.storage.journal import Journal, Trapped
 from hamwise.storage.spool import waiting_reports
 from hamwise.storage.store import Store
-from hamwise.training.retention import WITNESS_DAYS, expired, witnessed_time
+from hamwise.training.retention import expired, witnessed_time
 from hamwise.training.trainer import LESSONS_A_COMMIT, Trainer
 from hamwise.training.votes import withdraw
 from hamwise.users import Roster, Users, user_name
@@ -153,12 +153,11 @@ class Learner:
             if doomed := expired(lessons, limits, now):
                 withdraw(self.store.ledger, doomed)
                 log(f"{len(doomed)} lessons expired")
-            # Mail that was written on several days also shows that the clock hasn't merely jumped.
-            days = sorted(self.store.correspondents.days())[-WITNESS_DAYS:] or [0]
-            witnessed = max(witnessed_time(lessons, now), min(now, days[0] * DAY))
-            self.store.correspondents.expire(witnessed, limits.keep_days)
+            by_lessons = witnessed_time((lesson.time // DAY for lesson in lessons), now)
+            by_sent_mail = witnessed_time(self.store.correspondents.days(), now)
+            self.store.correspondents.expire(max(by_lessons, by_sent_mail), limits.keep_days)
             present = [*self.maildirs, *(account.name for account in self.accounts)]
-            self.store.bookkeeping.expire(witnessed_time(lessons, now), limits.keep_days, map(key_of, present))
+            self.store.bookkeeping.expire(by_lessons, limits.keep_days, map(key_of, present))
 
     def catch_up(self, mailboxes: Iterable[Mailbox], now: float) -> None:
         """Sync each of them once."""

@@ -2,8 +2,9 @@
 user's pushes out the others'.
 """
 
+import heapq
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from hamwise.classifier.model import LABELS
 from hamwise.settings import ModelSettings
@@ -19,16 +20,15 @@ FLOOD = 0.25
 HINT_SHARE = 1 / 3  # hints go first, but only down to this, so that fresh mail always has room
 
 
-def witnessed_time(lessons: Sequence[Lesson], now: float) -> float:
-    """The latest time since which lessons came on several days. A clock that jumps ahead doesn't move it."""
-    days = sorted({lesson.time // DAY for lesson in lessons})[-WITNESS_DAYS:]
-    return min(now, days[0] * DAY) if days else 0
+def witnessed_time(days: Iterable[int], now: float) -> float:
+    """The latest time that several of these days, counted from 1970, follow. A clock's jump ahead doesn't move it."""
+    return min(now, DAY * min(heapq.nlargest(WITNESS_DAYS, set(days)), default=0))
 
 
 def expired(lessons: Sequence[Lesson], limits: ModelSettings, now: float) -> list[Lesson]:
     """`lessons` are all of them, in the ledger's order."""
     doomed = []
-    oldest = witnessed_time(lessons, now) - limits.keep_days * DAY
+    oldest = witnessed_time((lesson.time // DAY for lesson in lessons), now) - limits.keep_days * DAY
     for label, cap in zip(LABELS, (limits.max_spam, limits.max_ham), strict=True):
         held = [lesson for lesson in lessons if lesson.label == label]
         aged = [lesson for lesson in held[:-ALWAYS_KEPT] if lesson.time < oldest]
