@@ -49,6 +49,7 @@ class ListFile:
         self._name, self._text, self._side, self._kind = name, text, side, kind
         self._form, self._wanted_column = "csv" if column else form, column.strip().lower()
         self._opposite = _SAYS["allow" if side == "block" else "block"]
+        self._wrong_side = f"doesn't {side}; import each side by itself"
 
     def _refuse(self, number: int, line: str, cause: str = "") -> NoReturn:
         cause = cause or f"is no {self._kind or 'sender, domain or client'}; mend it, or check --kind and --format"
@@ -99,7 +100,7 @@ class ListFile:
 
     def _check_side(self, number: int, line: str, word: str) -> None:
         if not _SAYS[self._side].fullmatch(word):
-            self._refuse(number, line, f"doesn't {self._side}; import each side by itself")
+            self._refuse(number, line, self._wrong_side)
 
     def _in_form(self, number: int, line: str) -> list[str]:
         if self._form == "lines":
@@ -134,7 +135,7 @@ class ListFile:
                 return []
         found = [value for value in map(self._value, cells) if value]
         if found and any(map(self._opposite.fullmatch, cells)):
-            self._refuse(number, line, f"doesn't {self._side}; import each side by itself")
+            self._refuse(number, line, self._wrong_side)
         if 1 < len(found) < len(cells):
             self._refuse(number, line, "could mean several things; give --column, and a range as CIDR")
         return found
@@ -167,7 +168,7 @@ class ListFile:
                 if column is None:
                     column = self._column(number, headings, row)
                 if any(self._opposite.fullmatch(cell.strip().lower()) for cell in row if not cell.isdigit()):
-                    self._refuse(number, line, f"doesn't {self._side}; import each side by itself")
+                    self._refuse(number, line, self._wrong_side)
                 yield self._value("".join(row[column : column + 1])) or self._refuse(number, line)
         except csv.Error as error:
             raise HamwiseError(f"{self._name}: {error}; look for a quote that is never closed") from None

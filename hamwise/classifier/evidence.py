@@ -14,6 +14,8 @@ from hamwise.classifier.tokens import PADDING, hash_features, tokenize
 from hamwise.message.charsets import decode_header
 from hamwise.message.excerpt import Excerpt
 
+MAX_SHOWN = 10  # each way
+
 Evidence = dict[str, list[tuple[str, float]]]  # for "spam" and for "ham": labels and their weights, strongest first
 
 # For each family of 4-grams: the stretches that a person would point at, and how to introduce them.
@@ -62,7 +64,7 @@ def _labels(features: Features) -> Iterator[str]:
             yield _readable(word, _WORD_PREFIXES.get(word_family.name, ""))
 
 
-def strongest_evidence(model: Model, excerpt: Excerpt, most: int = 10) -> Evidence:
+def strongest_evidence(model: Model, excerpt: Excerpt) -> Evidence:
     features = extract_features(excerpt)
     tokens = tokenize(features)
     places = tokens.keys.searchsorted(hash_features(features))
@@ -74,6 +76,6 @@ def strongest_evidence(model: Model, excerpt: Excerpt, most: int = 10) -> Eviden
             totals[label] += share
     ranked = totals.most_common()
     return {
-        "spam": [(label, weight) for label, weight in ranked[:most] if weight > 0],
-        "ham": [(label, weight) for label, weight in ranked[::-1][:most] if weight < 0],
+        "spam": [(label, weight) for label, weight in ranked[:MAX_SHOWN] if weight > 0],
+        "ham": [(label, weight) for label, weight in ranked[::-1][:MAX_SHOWN] if weight < 0],
     }

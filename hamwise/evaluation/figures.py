@@ -43,10 +43,10 @@ class Scores:
         below = (ham.searchsorted(spam, "left") + ham.searchsorted(spam, "right")) / 2
         return float(100 * (1 - below.mean() / len(ham)))
 
-    def spam_missed(self, ham_lost: float = 0.001) -> float:
-        """The % of spam missed at the lowest threshold that loses no more than this share of ham."""
+    def spam_missed(self) -> float:
+        """The % of spam missed at the lowest threshold that loses no more than 0.1% of the ham."""
         ham = np.sort(self.ham)
-        return float(100 * (self.spam <= ham[-1 - int(len(ham) * ham_lost)]).mean())
+        return float(100 * (self.spam <= ham[-1 - len(ham) // 1000]).mean())
 
     def tagged(self, threshold: float) -> tuple[float, float]:
         """The % of ham and of spam that reach this score."""
