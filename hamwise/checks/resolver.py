@@ -33,7 +33,7 @@ class Answer(NamedTuple):
     name_exists: bool = True
 
 
-class Entry(NamedTuple):
+class Cached(NamedTuple):
     answer: Answer | None  # None: the look-up failed
 
 
@@ -86,9 +86,9 @@ class Resolver:
         """Other servers may give other answers."""
         return ascii((self._nameservers[:1], question)).encode()
 
-    def cached(self, question: Question) -> Entry | None:
+    def cached(self, question: Question) -> Cached | None:
         stored = self._cache.get(self._key(question))
-        return None if stored is None else Entry(Answer(*stored) if stored else None)
+        return None if stored is None else Cached(Answer(*stored) if stored else None)
 
     def ask(self, question: Question, callback: Callback) -> None:
         """The callback runs on the resolver's thread. Those who ask the same at once share one query."""

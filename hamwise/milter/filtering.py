@@ -110,7 +110,7 @@ class Filter:
         signed = write_header(header, self._context.secret, message.signed_content())
         answer.added.append((HEADER, signed))
         if not is_own:
-            self.handover.note_incoming(transaction, message, result, signed)
+            self.handover.note_trapped(transaction, message, result, signed)
         if not observe and result.verdict != "untrained":
             answer.removed = transaction.verdict_fields
             self._act(answer, result, message, header.delivery)

@@ -59,7 +59,8 @@ class Handover:
             if written_to:
                 self._append(self._sent, Sent(user_name(transaction.login) or sender, int(time.time()), written_to))
 
-    def note_incoming(self, transaction: Transaction, message: Message, result: Result, verdict_header: str) -> None:
+    def note_trapped(self, transaction: Transaction, message: Message, result: Result, verdict_header: str) -> None:
+        """Passes over mail that has any recipient but a trap."""
         recipients = transaction.recipients
         if not (self._traps and recipients and self._traps.issuperset(map(user_name, recipients))):
             return

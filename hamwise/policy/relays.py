@@ -39,8 +39,8 @@ def relay_keys(user: str, label: Label, excerpt: Excerpt) -> list[int]:
     A good post to a list shows that the list is wanted, before any post has been tagged.
     """
     is_good_post = label == "ham" and b"mailto:" in dict(excerpt.fields).get(b"list-post", b"")
-    is_held = forgery(excerpt.envelope) or listing(excerpt.envelope, "client")
-    return _keys((user,), excerpt.envelope) if is_held or is_good_post else []
+    is_suspect = forgery(excerpt.envelope) or listing(excerpt.envelope, "client")
+    return _keys((user,), excerpt.envelope) if is_suspect or is_good_post else []
 
 
 def is_wanted(corrections: HashIndex, user_names: tuple[str, ...], envelope: Envelope) -> bool:

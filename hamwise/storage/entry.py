@@ -10,7 +10,7 @@ import msgspec
 from hamwise.classifier.evidence import PART_NAMES, Evidence
 from hamwise.policy.reasons import Reason
 
-SECOND = 10**9  # in ids
+SECOND = 10**9  # in an entry's number, which counts nanoseconds
 HOUR = 3600 * SECOND
 DAY = 24 * HOUR
 MAX_ID = (1 << 63) - 1

@@ -53,10 +53,9 @@ class Search:
 
     def bounds(self) -> tuple[int, int]:
         """The least and the greatest number."""
-        limits = MAX_ID, self.before, None if self.until is None else int(self.until * SECOND)
-        return min(MAX_ID, max(0, int((self.since or 0) * SECOND))), max(
-            0, min(it for it in limits if it is not None) - 1
-        )
+        ends = MAX_ID, self.before, None if self.until is None else int(self.until * SECOND)
+        least, end = int((self.since or 0) * SECOND), min(it for it in ends if it is not None)
+        return min(MAX_ID, max(0, least)), max(0, end - 1)
 
     def conditions(self) -> Iterator[sql.ColumnElement[bool]]:
         if self.subject:

@@ -97,7 +97,7 @@ class Traffic:
 
 
 def rows_of(database: Database, query: sql.Executable) -> Sequence[Any]:
-    """None at a site that has no record yet."""
+    """Empty at a site that has no record yet."""
     if not database.exists():
         return []
     with database.reading() as connection:
