@@ -106,7 +106,7 @@ class Container(_Machine):
             self._groups = [Path(it.split()[0], name) for it in mounts if "name=systemd" in it or "cgroup2" in it]
             joins = "".join(f"mkdir {group}; echo 0 >{group}/cgroup.procs; " for group in self._groups)
             command = ["sh", "-ec", joins + 'exec "$@" --keep-unit', "-", *command]
-        self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL)
+        self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
         self._pid = wait_until(lambda: self._first_process("systemd"), 60)
         wait_until(lambda: self.succeeds("systemctl is-system-running | grep -E 'running|degraded'"), 120)
 
