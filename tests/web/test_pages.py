@@ -63,6 +63,7 @@ def test_one_search_shows_what_became_of_a_mail_and_why(busy, admin, monkeypatch
     (row,) = client.read(f"/search?sender=+<Refuse@Far.Example>&since={today}&until={today}", "tbody tr")
     assert f"refused 会议 refuse refuse@far.example {ANN} rule refuse" in row
     counts = {"sender=far.example": 2, "user=bob": 2, "subject=会议+h": 1, "fate=tagged": 6, "until=2001-01-01": 0}
+    counts[f"queue_id={busy.entries[8].queue_id}:"] = 1
     assert {query: len(client.read(f"/search?{query}", "tbody tr")) for query in counts} == counts
     assert client.read("/held", "tbody a") == ["会议 hold"]
     monkeypatch.setattr(pages, "ROWS", 4)
