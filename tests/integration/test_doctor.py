@@ -3,7 +3,7 @@
 from hamwise.admin.doctor.delivery import message_for
 from hamwise.learner.meaning import TEST_DOMAIN
 from testbed import made_up, zones
-from testbed.servers import OpenDKIM, wait_until
+from testbed.servers import Dnsmasq, OpenDKIM, wait_until
 from testbed.servers.base import HOSTNAME
 
 
@@ -65,3 +65,20 @@ def test_its_test_message_reaches_junk_teaches_nothing_and_goes_nowhere_else(mac
             wait_until(lambda: dovecot.delivered("alice", "Junk"))
         machine.site.run("watch", "--once")
         assert machine.site.json("history") == []
+
+
+def test_it_says_when_another_filter_rewrote_its_test_message(machine):
+    spamassassin = "{ unix:spamass/sock, default_action=accept }"
+    rewriting = {"smtpd_milters": spamassassin, "milter_header_checks": "regexp:{{/^X-Hamwise:/ IGNORE}}"}
+    with machine.add_dovecot() as dovecot, machine.add_postfix(dovecot, **rewriting):
+        machine.run("setup")
+        with machine.site.serve(machine.listen):
+            found = machine.doctor("--mailbox", "alice")["delivery"]
+    assert found.startswith("note the test message reached Junk as SpamAssassin rewrote it")
+
+
+def test_it_says_when_dns_or_a_dns_list_is_of_no_use(machine):
+    with Dnsmasq([]) as dns:
+        machine.configure(dns.settings + 'checks.blocklists = [{ zone = "bl.example", kind = "client" }]')
+        assert "bl.example is set aside" in machine.doctor()["DNS"]
+    assert machine.doctor()["DNS"].startswith("note no answer, so forgeries pass")

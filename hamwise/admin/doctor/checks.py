@@ -16,9 +16,12 @@ from hamwise.admin.servers.faults import dovecot_fault, filing_fault, find_dovec
 from hamwise.admin.servers.mta import Mta
 from hamwise.admin.settings_check import check_settings
 from hamwise.admin.status import learner_problems
+from hamwise.checks.blocklists import blocklist_problems
+from hamwise.checks.lookups import Lookups, run_to_end
+from hamwise.checks.resolver import Resolver
 from hamwise.errors import HamwiseError, describe
 from hamwise.learner.learner import Learner
-from hamwise.learner.meaning import FILED, UNFILED
+from hamwise.learner.meaning import FILED, TEST_DOMAIN, UNFILED
 from hamwise.mailboxes.imap import IMAP_ERRORS, ImapMailbox
 from hamwise.mailboxes.mailbox import Vanished
 from hamwise.mailboxes.maildir import Maildir
@@ -32,7 +35,7 @@ from hamwise.storage.store import Store
 from hamwise.training.quality import quality_problems, recent_quality, suspect_users
 
 MAX_CHECKED_MAILBOXES = 200
-TEST_MAIL = b"From: doctor@example.org\nTo: postmaster@example.org\nSubject: A test\n\nDoes this get a verdict?\n"
+TEST_MAIL = f"From: test@{TEST_DOMAIN}\nSubject: A test by hamwise doctor\n\nDoes this get a verdict?\n".encode()
 
 
 class Finding(NamedTuple):
@@ -53,6 +56,7 @@ class Doctor:
             "storage": self._check_storage,
             "access": lambda: access.check_files(self._store, self._milter_user),
             "milter": self._check_milter,
+            "DNS": self._check_dns,
             "MTA": self._check_mta,
             "verifier": self._check_verifier,
             "Dovecot": self._check_dovecot,
@@ -100,11 +104,11 @@ class Doctor:
         summary = store.models.load().summary
         if summary.secret != store.ledger.head().secret:
             raise HamwiseError("the model does not follow from the ledger; run `hamwise rebuild`")
+        counts = store.ledger.counts()  # as in `status`; the model's own are weighted
+        lessons = f"{counts.get('spam', 0)} spam and {counts.get('ham', 0)} ham"
         if not summary.is_trained():
-            raise Note(
-                f"{summary.spam:.0f} spam and {summary.ham:.0f} ham; no mail is tagged until there is some of each"
-            )
-        return f"{summary.spam:.0f} spam and {summary.ham:.0f} ham in {store.ledger.database.name}"
+            raise Note(f"{lessons}; no mail is tagged until there is some of each")
+        return f"{lessons} in {store.ledger.database.name}"
 
     def _check_milter(self) -> str:
         listen = self._settings.milter.listen
@@ -124,6 +128,16 @@ class Doctor:
         if header is None:
             raise HamwiseError("the milter uses another model than the learner; give both one --config and --state")
         return f"a test message is {header.verdict}, by the learner's own model"
+
+    def _check_dns(self) -> str:
+        checks = self._settings.checks
+        if not checks.enabled:
+            return ""
+        if run_to_end(lambda it: it.get("a.root-servers.net", "A"), Lookups(Resolver(checks.addresses()), 1)) is None:
+            raise Note("no answer, so forgeries pass and allowed senders lack proof; see checks.nameservers")
+        if problems := blocklist_problems(checks):
+            raise HamwiseError(". ".join(problems))
+        return "it answers"
 
     def _check_mta(self) -> str:
         address, mta = Address.parse(self._settings.milter.listen), self._mta

@@ -6,7 +6,6 @@ import re
 import smtplib
 import time
 from email.utils import formatdate, make_msgid
-from functools import partial
 from pathlib import Path
 
 from hamwise.admin.doctor import Note
@@ -62,26 +61,20 @@ def message_for(address: str, identity: str) -> str:
     return _MESSAGE.format(address=address, identity=identity, date=formatdate(localtime=True))
 
 
-def _send(mta: Mta, address: str, message: str) -> str:
-    """From the null sender, so that nothing answers or bounces it. Gives the MTA's reply."""
+def _send(mta: Mta, address: str, message: str) -> None:
+    """From the null sender, so that nothing answers or bounces it."""
     host, port = mta.smtp_address()
     try:
         with smtplib.SMTP(host, port, local_hostname=mta.hostname(), timeout=WAIT_SECONDS) as smtp:
-            smtp.ehlo()
-            for send in partial(smtp.mail, ""), partial(smtp.rcpt, address), partial(smtp.data, message):
-                code, reply = send()
-                if code != 250:
-                    raise (smtplib.SMTPDataError if send.func == smtp.data else smtplib.SMTPResponseException)(
-                        code, reply
-                    )
-    except smtplib.SMTPResponseException as refusal:
-        said = f"{mta.name} refused the test message: {refusal.smtp_code} {os.fsdecode(refusal.smtp_error)}"
+            smtp.sendmail("", address, message)
+    except (smtplib.SMTPResponseException, smtplib.SMTPRecipientsRefused) as refusal:
+        code, reply = refusal.recipients[address] if hasattr(refusal, "recipients") else refusal.args[:2]
+        said = f"{mta.name} refused the test message: {code} {os.fsdecode(reply)}"
         if isinstance(refusal, smtplib.SMTPDataError) and (others := other_filters(mta)):
             raise Note(f"{said}; {others[0].name} may refuse all test spam, so try again once it is gone") from None
         raise HamwiseError(f"{said}; its log says which setting did") from None
     except OSError as error:
         raise HamwiseError(f"{mta.name} doesn't answer on {host}:{port}: {error}; see its log") from None
-    return reply.decode(errors="replace")
 
 
 def _take_out(user: User, identity: str) -> list[dict[str, str]]:
@@ -110,10 +103,16 @@ def check_delivery(settings: Settings, mta: Mta | None, dovecot: Dovecot | None,
     if detour := mta.detour(address) or _own_forwarding(user) or _site_forwarding(mta, dovecot):
         raise HamwiseError(f"nothing was sent, as mail to {address} might leave this machine: {detour}; name another")
     identity = make_msgid(domain=TEST_DOMAIN)
-    reply = _send(mta, address, message_for(address, identity))
+    _send(mta, address, message_for(address, identity))
     if not (copies := _take_out(user, identity)):
-        raise HamwiseError(f"the test message didn't arrive in {WAIT_SECONDS} s; see `mailq` and the log for: {reply}")
+        raise HamwiseError(
+            f"the test message didn't arrive in {WAIT_SECONDS} s; see `mailq` and the log for {identity}"
+        )
     folder, verdict, flag = (copies[0][key] for key in ("mailbox", "hdr.x-hamwise", "hdr.x-spam-flag"))
+    is_in_junk = role_of(re.split("[./]", folder), settings.learner)[0] == "junk"
+    if not verdict and (others := other_filters(mta)):  # its report on spam takes the place of the message
+        text = f"the test message reached {folder} as {others[0].name} rewrote it; try again once that is gone"
+        raise Note(text) if is_in_junk else HamwiseError(text)
     if not verdict.startswith("verdict=spam"):
         cause = "an allow entry or a rule passed it" if verdict else "it wasn't scanned; see the milter's log"
         raise HamwiseError(f"the test message reached {folder}, but {cause}")
@@ -125,6 +124,6 @@ def check_delivery(settings: Settings, mta: Mta | None, dovecot: Dovecot | None,
         )
     if folder.upper() == "INBOX":
         raise HamwiseError("the test message was tagged, and reached the Inbox; mend any fault above, or see the log")
-    if role_of(re.split("[./]", folder), settings.learner)[0] != "junk":
+    if not is_in_junk:
         raise HamwiseError(f"spam goes to {folder}, which the learner takes for no Junk folder; add it to junk_folders")
     return f"a test message went through {mta.name} into {folder} of {user.name}, and was removed"

@@ -1,9 +1,7 @@
 """Find the servers, and what keeps them from scanning and filing mail. Each fault names its fix."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 from hamwise.admin.servers.dovecot import DROP_IN, Dovecot
 from hamwise.admin.servers.mta import Mta, OtherFilter, name_of
@@ -15,14 +13,6 @@ from hamwise.milter.address import Address
 
 PROCMAIL_RULES = Path("/etc/procmailrc")
 
-Server = TypeVar("Server")
-
-
-def _installed(make: Callable[[], Server]) -> Server | None:
-    with suppress(Refusal):
-        return make()
-    return None
-
 
 def find_mta() -> Postfix | Sendmail | None:
     try:
@@ -30,11 +20,15 @@ def find_mta() -> Postfix | Sendmail | None:
     except Refusal as refusal:
         if find("postconf") and "No such file" not in str(refusal):
             raise HamwiseError(f"{refusal}; mend that, and run `postfix check`") from None
-        return _installed(Sendmail)
+    with suppress(Refusal):
+        return Sendmail()
+    return None
 
 
 def find_dovecot() -> Dovecot | None:
-    return _installed(Dovecot)
+    with suppress(Refusal):
+        return Dovecot()
+    return None
 
 
 def _procmail_rules() -> str:
