@@ -10,6 +10,7 @@ from testbed.servers import Dnsmasq, wait_until
 from testbed.servers.base import run, shipped
 
 TEST_SPAM = f"From: a@example.net\nSubject: Test\n\n{GTUBE}\n".encode()
+KEY = "abcdefghijklmnopqrstuvwxyz"
 OPENDKIM = "{ inet:127.0.0.1:8891, default_action=accept }"
 COURIER_STYLE = r"""
 namespace inbox {
@@ -60,7 +61,8 @@ def test_it_connects_postfix_and_dovecot_once_and_undoing_leaves_all_as_it_was(m
 
 def test_undoing_keeps_what_the_admin_changed_since(machine):
     with machine.add_postfix(smtpd_milters=f"{OPENDKIM} inet:127.0.0.1:11332", non_smtpd_milters="$smtpd_milters"):
-        assert "Rspamd stays on" in machine.run("setup", "--dns-lists")
+        removal = "take inet:127.0.0.1:11332 out of non_smtpd_milters and smtpd_milters, and run `postfix reload`"
+        assert removal in machine.run("setup", "--dns-lists")
         assert machine.postconf("-h", "smtpd_milters") == f"{OPENDKIM}, {entry_of(machine)}, inet:127.0.0.1:11332"
         assert machine.postconf("-h", "non_smtpd_milters") == "$smtpd_milters"
         assert [it["zone"] for it in settings_of(machine)["checks"]["blocklists"]] == [
@@ -97,7 +99,7 @@ def test_a_dry_run_shows_only_safe_domains_networks_and_aliases_and_changes_noth
     records = [(domain, "TXT", "v=spf1 mx -all") for domain in ("example.org", "example.com")]
     with postfix, Dnsmasq([*records, ("bare.example.net", "TXT", "no policy")]) as dns:
         machine.configure(dns.settings)
-        before, text = machine.files(), machine.run("setup", "--dry-run", "--dns-lists", "secret123")
+        before, text = machine.files(), machine.run("setup", "--dry-run", "--dns-lists", KEY)
         assert machine.files() == before
     for line in (
         'domains = ["example.com", "example.org"]',
@@ -111,7 +113,7 @@ def test_a_dry_run_shows_only_safe_domains_networks_and_aliases_and_changes_noth
     ):
         assert line in text
     assert "networks =" not in text
-    assert "secret123" not in text
+    assert KEY not in text
 
 
 def test_on_a_terminal_it_asks_first(machine):
@@ -120,19 +122,26 @@ def test_on_a_terminal_it_asks_first(machine):
         os.write(keyboard, b"\n")
         status, text = machine.attempt("setup", stdin=terminal)
         assert (status, "Make these changes?" in text, machine.files()) == (1, True, before)
+        assert "26 letters and digits" in machine.attempt("setup", "--dns-lists", "yes")[1]
+
+
+def test_a_dovecot_conf_that_reads_no_drop_in_is_made_to_and_is_restored(machine):
+    with machine.add_dovecot() as dovecot:
+        dovecot.config_file.write_text(dovecot.config_file.read_text().replace("conf.d/*", "conf.d/10-site"))
+        before = machine.files()
+        assert "+ !include_try /etc/dovecot/conf.d/99-hamwise.conf" in machine.run("setup")
+        assert "nothing to change" in machine.run("setup")
+        machine.run("setup", "--undo")
+        assert machine.files() == before
 
 
 def test_a_change_that_fails_its_check_is_taken_back(machine):
     with machine.add_dovecot() as dovecot:
-        dovecot.config_file.write_text(dovecot.config_file.read_text().replace("conf.d/*", "conf.d/10-site"))
+        dovecot.config_file.write_text(f"{dovecot.config_file.read_text()}mail_plugins = quota\n")
         machine.configure(f'learner.maildirs = ["{dovecot.maildir_glob}"]')
         before = machine.files()
         status, text = machine.attempt("setup")
-        assert (status, "!include_try" in text, "taken back" in text, machine.files()) == (1, True, True, before)
-
-        dovecot.config_file.write_text(f"{dovecot.config_file.read_text()}!include conf.d/*\nmail_plugins = quota\n")
-        status, text = machine.attempt("setup")
-        assert (status, "delivery would lose quota" in text, machine.drop_in.exists()) == (1, True, False)
+        assert (status, "would lose quota" in text, "taken back" in text, machine.files()) == (1, True, True, before)
 
 
 def test_the_other_version_s_file_is_found_before_dovecot_fails_on_it_and_is_replaced(machine):

@@ -137,7 +137,11 @@ class Postfix:
         return " ".join([value, *(it.command for it in self._services if it.name == value.partition(":")[0])])
 
     def other_filters(self) -> list[OtherFilter]:
-        found = [OtherFilter(name_of(it.entry), f"take {it.entry} out of smtpd_milters") for it in self.milters()]
+        found = []
+        for entry, _ in self.milters():
+            keys = [key for key in self._values if key.endswith("smtpd_milters") and entry in items(self[key])]
+            removal = f"take {entry} out of {' and '.join(keys)}, and run `postfix reload`"
+            found.append(OtherFilter(name_of(entry), removal))
         for service in self._inbound:
             for key in self.key(service, "content_filter"), self.key(service, "smtpd_proxy_filter"):
                 removal = f"run `postconf -{'P' * ('/' in key)}X {key} && postfix reload`"

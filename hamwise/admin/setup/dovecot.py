@@ -34,6 +34,15 @@ def _is_as_shipped(text: str | None, *names: str) -> bool:
     return text is None or any(statements(text) == statements(shipped(name)) for name in names)
 
 
+def _including_drop_in() -> Files:
+    """A dovecot.conf that was written by hand often reads no other file."""
+    text = text_of(CONFIG) or ""
+    patterns = re.findall(r"^\s*!include(?:_try)?\s+(\S+)", text, re.MULTILINE)
+    if any(DROP_IN.match(str(CONFIG.parent / it)) for it in patterns):
+        return {}
+    return {CONFIG: f"{text}\n!include_try {DROP_IN}\n"}
+
+
 def junk_folder(dovecot: Dovecot, learner: LearnerSettings) -> str:
     """Without the namespace's prefix."""
     rules = dovecot.filing_rules("before", "after", "default")
@@ -90,7 +99,7 @@ class DovecotEditor:
         is_named = not needs_script or script in dovecot.script_files("before", "after")
         is_run = is_named and all(map(dovecot.loads_sieve, _PROTOCOLS)) and not dovecot.error
         if is_free and (files or not is_run):
-            files[DROP_IN] = self._drop_in(junk, needs_script)
+            files |= {DROP_IN: self._drop_in(junk, needs_script)} | _including_drop_in()
         elif not is_run:
             raise HamwiseError(f"{DROP_IN} has changes of yours, and files no spam; rename it, and try again")
         return files
@@ -121,7 +130,7 @@ class DovecotEditor:
             raise HamwiseError(f"delivery would lose {', '.join(lost)}; set mail_plugins in a file before {DROP_IN}")
         works = changed.filing_rules("before", "after") and all(map(changed.loads_sieve, _PROTOCOLS))
         if changed.has_sieve() and not (works or is_undoing):
-            raise HamwiseError(f"{DROP_IN} has no effect; end {CONFIG} with the line `!include_try {DROP_IN}`")
+            raise HamwiseError(f"{DROP_IN} has no effect; look in `doveconf -n` for a later setting that overrides it")
 
     def reload(self) -> None:
         if self._dovecot.is_running():

@@ -149,6 +149,8 @@ class Setup:
             plan.notes.append(
                 f"{name} stays on, and where it writes X-Spam-Flag after Hamwise, it decides what is filed. "
                 f"Once `hamwise status` shows 50 spam and 50 ham, {removal}."
+                + " Bring its allow and block lists along first, as docs/setup.md shows."
+                * (name == "SpamAssassin")
             )
         return values
 
@@ -225,8 +227,8 @@ class Setup:
 
 
 def _spamhaus(key: str, present: list[dict[str, str]]) -> Values:
-    if not re.fullmatch("[A-Za-z0-9]*", key):
-        raise HamwiseError("a key of Spamhaus has only letters and digits; give it without the zone's name")
+    if not re.fullmatch("[A-Za-z0-9]{20,}|", key):
+        raise HamwiseError("a key of Spamhaus is some 26 letters and digits; give it whole, without the zone's name")
     if any("spamhaus" in it["zone"] for it in present):
         return {}
     zone = f"{key}.{{}}.dq.spamhaus.net" if key else "{}.spamhaus.org"
