@@ -17,8 +17,11 @@ def test_it_names_the_fix_for_each_fault_of_the_servers(machine):
         assert found["delivery"].startswith("note no test message was sent")
 
         machine.postconf("-e", f"smtpd_milters=inet:127.0.0.1:{machine.port}", "smtpd_proxy_filter=127.0.0.1:10025")
+        (script := machine.site.folder / "old.sieve").write_text('if header :is "X-Spam-Flag" "YES" {\n  discard;\n}')
+        machine.drop_in.write_text(f"plugin {{\n  sieve_before = {script}\n}}\n")
         dovecot.stop()
         found = machine.doctor()
+        assert found["filing"].startswith(f"FAIL {script} discards tagged mail")
         assert found["MTA"].startswith("FAIL smtpd_proxy_filter keeps all content from milters; make that filter")
         assert found["Dovecot"] == "FAIL Dovecot isn't running; run `systemctl start dovecot`"
 

@@ -40,6 +40,8 @@ def test_it_connects_postfix_and_dovecot_once_and_undoing_leaves_all_as_it_was(m
     earlier.write_text('require ["fileinto", "mailbox"];\nif exists "List-Id" { fileinto :create "INBOX.Lists"; }\n')
     dovecot = machine.add_dovecot(f"{COURIER_STYLE}plugin {{\n  sieve_before = {earlier}\n}}\n", ["alice", "bob"])
     with dovecot, machine.add_postfix(dovecot) as postfix:
+        # As a dovecot.conf that was written by hand, it reads no file that it doesn't name.
+        dovecot.config_file.write_text(dovecot.config_file.read_text().replace("conf.d/*", "conf.d/10-site"))
         before = machine.files()
         with machine.site.serve(machine.listen):
             assert f"+ smtpd_milters = {entry_of(machine)}" in machine.run("setup")
@@ -123,16 +125,6 @@ def test_on_a_terminal_it_asks_first(machine):
         status, text = machine.attempt("setup", stdin=terminal)
         assert (status, "Make these changes?" in text, machine.files()) == (1, True, before)
         assert "26 letters and digits" in machine.attempt("setup", "--dns-lists", "yes")[1]
-
-
-def test_a_dovecot_conf_that_reads_no_drop_in_is_made_to_and_is_restored(machine):
-    with machine.add_dovecot() as dovecot:
-        dovecot.config_file.write_text(dovecot.config_file.read_text().replace("conf.d/*", "conf.d/10-site"))
-        before = machine.files()
-        assert "+ !include_try /etc/dovecot/conf.d/99-hamwise.conf" in machine.run("setup")
-        assert "nothing to change" in machine.run("setup")
-        machine.run("setup", "--undo")
-        assert machine.files() == before
 
 
 def test_a_change_that_fails_its_check_is_taken_back(machine):

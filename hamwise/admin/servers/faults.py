@@ -1,5 +1,6 @@
 """Find the servers, and what keeps them from scanning and filing mail. Each fault names its fix."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from hamwise.errors import HamwiseError
 from hamwise.milter.address import Address
 
 PROCMAIL_RULES = Path("/etc/procmailrc")
+# In Sieve or procmail.
+_DISCARDING = re.compile(r'x-spam-(?:flag|status)(?:"[^}]*\b(?:discard|e?reject)\b|.*\n(?:\*.*\n)*/dev/null)')
 
 
 def find_mta() -> Postfix | Sendmail | None:
@@ -31,13 +34,13 @@ def find_dovecot() -> Dovecot | None:
     return None
 
 
-def _procmail_rules() -> str:
-    return "\n".join(statements(text_of(PROCMAIL_RULES) or "")).lower()
+def _rules_in(path: Path) -> str:
+    return "\n".join(statements(text_of(path) or "")).lower()
 
 
 def other_filters(mta: Mta) -> list[OtherFilter]:
     found = mta.other_filters()
-    if mta.agent() == "procmail" and (name := name_of(_procmail_rules())) == "SpamAssassin":
+    if mta.agent() == "procmail" and (name := name_of(_rules_in(PROCMAIL_RULES))) == "SpamAssassin":
         found.append(OtherFilter(name, f"take the recipe that runs it out of {PROCMAIL_RULES}"))
     return found
 
@@ -86,12 +89,16 @@ def _handing_over(mta: Mta, dovecot: Dovecot | None) -> str:
 
 
 def filing_fault(mta: Mta | None, dovecot: Dovecot | None) -> str | None:
-    """Why tagged mail stays in the Inbox. Empty if a rule files it, and None if that can't be told from here."""
+    """Why tagged mail doesn't reach Junk. Empty if a rule files it, and None if that can't be told from here."""
     agent = mta.agent() if mta else "unknown"
     if mta and agent == "itself":
         return f"{mta.name} delivers mail by itself, so no rule files spam into Junk; {_handing_over(mta, dovecot)}"
+    scripts = dovecot.script_files("before", "after", "default") if dovecot else []
+    for path in [PROCMAIL_RULES] if agent == "procmail" else scripts:
+        if _DISCARDING.search(_rules_in(path)):
+            return f"{path} discards tagged mail, so nobody can rescue a mistake; have it file that into Junk"
     if agent == "procmail":
-        if "x-spam-flag" in _procmail_rules() or "x-spam-status" in _procmail_rules():
+        if re.search("x-spam-(flag|status)", _rules_in(PROCMAIL_RULES)):
             return ""
         return f"no rule files spam into Junk; add the recipe in docs/setup.md to {PROCMAIL_RULES}"
     if dovecot is None or dovecot.error:
