@@ -40,7 +40,7 @@ def _including_drop_in() -> Files:
     patterns = re.findall(r"^\s*!include(?:_try)?\s+(\S+)", text, re.MULTILINE)
     if any(DROP_IN.match(str(CONFIG.parent / it)) for it in patterns):
         return {}
-    return {CONFIG: f"{text}\n!include_try {DROP_IN}\n"}
+    return {CONFIG: f"{text}\n!include_try {DROP_IN.relative_to(CONFIG.parent)}\n"}
 
 
 def junk_folder(dovecot: Dovecot, learner: LearnerSettings) -> str:
