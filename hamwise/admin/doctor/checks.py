@@ -107,7 +107,7 @@ class Doctor:
         counts = store.ledger.counts()  # as in `status`; the model's own are weighted
         lessons = f"{counts.get('spam', 0)} spam and {counts.get('ham', 0)} ham"
         if not summary.is_trained():
-            raise Note(f"{lessons}; no mail is tagged until there is some of each")
+            raise Note(f"{lessons}; no mail is tagged by its score until there is some of each")
         return f"{lessons} in {store.ledger.database.name}"
 
     def _check_milter(self) -> str:

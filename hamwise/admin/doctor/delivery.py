@@ -105,9 +105,8 @@ def check_delivery(settings: Settings, mta: Mta | None, dovecot: Dovecot | None,
     identity = make_msgid(domain=TEST_DOMAIN)
     _send(mta, address, message_for(address, identity))
     if not (copies := _take_out(user, identity)):
-        raise HamwiseError(
-            f"the test message didn't arrive in {WAIT_SECONDS} s; see `mailq` and the log for {identity}"
-        )
+        fix = f"see `hamwise trace --held`, `mailq` and the log for {identity}"
+        raise HamwiseError(f"the test message didn't arrive in {WAIT_SECONDS} s; {fix}")
     folder, verdict, flag = (copies[0][key] for key in ("mailbox", "hdr.x-hamwise", "hdr.x-spam-flag"))
     is_in_junk = role_of(re.split("[./]", folder), settings.learner)[0] == "junk"
     if not verdict and (others := other_filters(mta)):  # its report on spam takes the place of the message
