@@ -118,7 +118,9 @@ class Filter:
 
     def _stripping(self, answer: Answer, transaction: Transaction, model: Model) -> Answer:
         """Remove what claims to be ours. X-Spam fields may be another filter's: they stay until ours replace them."""
-        is_ours = model.summary.is_trained() and not self.settings.milter.observe
+        # A content filter such as spamc returns spam by the sendmail command, in a report that lacks our header.
+        may_be_returned = answer.is_own and not transaction.login
+        is_ours = model.summary.is_trained() and not (self.settings.milter.observe or may_be_returned)
         fields = transaction.verdict_fields
         answer.removed = fields if is_ours else {name: fields[name] for name in fields if name not in SPAM_FIELDS}
         answer.removed_results = transaction.forged_results

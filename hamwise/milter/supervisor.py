@@ -76,7 +76,8 @@ class Supervisor:
             for slot in self._slots:
                 self._start(slot)
             summary = self._loader.model.summary
-            log(f"listening on {self._address}: {len(self._slots)} workers, {summary.spam} spam, {summary.ham} ham")
+            lessons = f"{summary.spam:.0f} spam, {summary.ham:.0f} ham"
+            log(f"listening on {self._address}: {len(self._slots)} workers, {lessons}")
             notify_ready()
             while not set(self._signals) - {signal.SIGHUP}:
                 if self._signals:

@@ -113,6 +113,11 @@ def test_authenticated_mail_passes_unscored_but_not_with_forged_verdicts(trained
     with trained.serve() as milter:
         result = milter.ask(FORGED + SPAM, login="alice")
         assert result.fields == as_postfix_holds(SPAM).fields
+        # As spamc hands its report on spam to the sendmail command. Only that flag files it.
+        report = milter.ask(
+            b"Received: by mx (Postfix, from userid 108)\nX-Spam-Flag: YES\n" + SPAM, client="127.0.0.1"
+        )
+        assert (report.added, values(report, "x-spam-flag")) == ({}, ["YES"])
         trained.configure("milter.score_authenticated = true")
         milter.reload()
         assert milter.verdict(SPAM, login="alice") == "spam"
