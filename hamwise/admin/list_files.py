@@ -24,7 +24,7 @@ _COMMENT = re.compile(r"(?:^|\s)(?:#|//|;(?=\s|$)).*|^(?:[;!]|```).*")
 _HOSTS_PREAMBLE = re.compile(r"[\da-f.:%lo]+\s+(?:localhost\S*|local|broadcasthost|ip6-\S+|0\.0\.0\.0)(?:\s.*)?")
 _HOSTS_LINE = re.compile(r"(?:[\d.]+|[\da-f]*:[\da-f:.]+)\s+(.+)")
 _DECORATION = re.compile(r"^(?:0\.0\.0\.0|127\.0\.0\.1|[-*•]|\d{1,6}[.)、])\s+(?=\S*[a-z@])|^\|\||\^$|^from:|^connect:")
-_DIRECTIVE = re.compile(r"(white|welcome|black|block)list_from(_\w+)?\s+(.*)")
+_DIRECTIVE = re.compile(r"(white|welcome|black|block)list_(?:auth|from(_\w+)?)\s+(.*)")
 _ACTION = re.compile(
     r"(\S+)\s+(ok|permit\w*|relay|reject\w*|discard|hold|defer\w*|error:\S*|[45]\d\d(?=\s+\D)"
     r"|dunno|skip|filter|prepend|redirect|warn|info|bcc)(?:\s.*)?"
@@ -52,6 +52,8 @@ class ListFile:
         self._wrong_side = f"doesn't {side}; import each side by itself"
 
     def _refuse(self, number: int, line: str, cause: str = "") -> NoReturn:
+        if not cause and re.search(r"[\w-][*?]|[*?][\w-]", line):
+            cause = "has a wildcard within a name, which only a rule can match; take it out"
         cause = cause or f"is no {self._kind or 'sender, domain or client'}; mend it, or check --kind and --format"
         raise HamwiseError(f"{self._name}, line {number}: {line.strip()[:80]!r} {cause}")
 
@@ -125,8 +127,9 @@ class ListFile:
     def _line(self, number: int, line: str) -> list[Value]:
         line = _DECORATION.sub("", line)
         if directive := _DIRECTIVE.fullmatch(line):
-            line = self._of_directive(number, directive)
-        elif entry := _ACTION.fullmatch(line):
+            texts = self._of_directive(number, directive).replace(",", " ").split()
+            return [self._value(it) or self._refuse(number, it) for it in texts]
+        if entry := _ACTION.fullmatch(line):
             return [self._value(self._of_action(number, entry)) or self._refuse(number, line)]
         cells = [cell for cell in _cells(line) if cell]
         if len(cells) == 1 and self._kind != "wechat" and not self._value(line):

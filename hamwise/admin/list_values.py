@@ -57,8 +57,8 @@ def parse_value(text: str, kind: str | None) -> Value:
     if kind in ("sender", "address"):
         name, at, host = value.rpartition("<")[2].strip("> ").removeprefix("mailto:").rpartition("@")
         value = name + at + ascii_host(host)
-    elif kind in ("domain", "link") and re.fullmatch(r"\*?\.[a-z]{2,24}", value):
-        return kind, value.lstrip("*.")  # a whole top-level domain, which takes the dot to be meant
+    elif kind in ("domain", "link") and re.fullmatch(r"(\*@\*|\*)?\.[a-z]{2,24}", value):
+        return kind, value.lstrip("*@.")  # a whole top-level domain, which takes the dot to be meant
     elif kind == "domain":
         value = ascii_host(value.lstrip("*@."))
     elif kind == "link" and " " not in value and ("@" not in value or "/" in value):

@@ -42,6 +42,7 @@ def test_a_list_as_people_keep_it_gives_the_same_entries(text):
         ("[2001:DB8::]/32", None, ("client", "2001:db8::/32")),
         ("hxxps://www.Bad.example.com/x", None, ("link", "bad.example.com")),
         (".example", None, ("domain", "example")),
+        ("*@*.example", None, ("domain", "example")),
         ("例子.example", None, ("domain", "xn--fsqu00a.example")),
         ("+86 138-0013-8000", "phone", ("phone", "3800138000")),
         ("6222 0200 0000 0000", "card", ("card", "6222020000000000")),
@@ -67,6 +68,7 @@ def test_each_kind_of_value_has_one_spelling(text, kind, value):
         ("13800138000\n", None, "--kind"),
         ("example.net\ncom\n", None, "line 2"),
         ("example.net\nspam*@example.com\n", None, "line 2"),
+        ("blacklist_from *@example.net sales*@example.com\n", None, r"'sales\*@example.com' has a wildcard"),
     ],
 )
 def test_a_doubtful_line_is_named(text, kind, cause):
@@ -116,3 +118,7 @@ def test_taking_several_values_from_a_line_is_said_once():
     guesses = []
     list(ListFile("list.txt", "a.example,b.example\nc.example,d.example\n", "block", None).values(guesses.append))
     assert guesses == ["list.txt, line 1: took 2 values; for one, give --format or --column"]
+
+
+def test_spamassassin_s_senders_that_need_proof_are_allowed_like_any_other():
+    assert values("whitelist_auth pest@example.com *@example.net\n", side="allow") == BOTH
