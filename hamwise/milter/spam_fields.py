@@ -2,7 +2,7 @@
 
 SPAM_FIELDS = "X-Spam-Flag", "X-Spam-Status", "X-Spam-Score", "X-Spam-Level"
 REQUIRED_POINTS = 5  # SpamAssassin's threshold, which rules on X-Spam-Score and X-Spam-Level take for granted
-MAX_STARS = 50
+MAX_POINTS = 5.9  # such rules often discard mail from 7 or 10 points on, which good mail that we misjudge would reach
 
 
 def spam_fields(is_spam: bool, score: float, threshold: float) -> list[tuple[str, str]]:
@@ -10,11 +10,11 @@ def spam_fields(is_spam: bool, score: float, threshold: float) -> list[tuple[str
     required = max(0.1, round(min(threshold, 99), 1))
     score = max(score, required) if is_spam else min(score, required - 0.1)
     points = score * REQUIRED_POINTS / required
-    points = max(points, REQUIRED_POINTS) if is_spam else min(points, REQUIRED_POINTS - 0.1)
+    points = min(max(points, REQUIRED_POINTS), MAX_POINTS) if is_spam else min(points, REQUIRED_POINTS - 0.1)
     flag, status, score_field, level = SPAM_FIELDS
     fields = [(flag, "YES")] if is_spam else []
     fields.append((status, f"{'Yes' if is_spam else 'No'}, score={score:.1f} required={required:.1f}"))
     fields.append((score_field, f"{points:.1f}"))
     if points >= 1:
-        fields.append((level, "*" * min(int(points), MAX_STARS)))
+        fields.append((level, "*" * int(points)))
     return fields
