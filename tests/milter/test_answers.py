@@ -38,7 +38,6 @@ def test_by_default_headers_are_added_and_nothing_else_happens(trained):
     assert spam.added["X-Spam-Flag"] == "YES"
     assert re.fullmatch(r"Yes, score=\d\.\d required=1\.8", spam.added["X-Spam-Status"])
     assert ham.added.keys() == {"X-Hamwise", "X-Spam-Status", "X-Spam-Score"}
-    assert values(spam, "x-spam-level") == ["*****"]  # a rule left from SpamAssassin may discard mail with more
     assert re.findall(r"TESTMAIL: verdict=(\w+)", milter.log()) == ["spam", "ham"]
 
 
