@@ -84,8 +84,8 @@ def trace(arguments: Namespace) -> None:
         print(render(row_of(entry, afterwards[entry.number])))
     if len(found) > limit and not arguments.limit:
         log(f"those are the newest {limit}; narrow the search, or give --limit")
-    if warning:
-        log(warning)
+    if warning or not found:
+        log(warning or "no recorded mail matches; if it never reached the milter, the MTA's log says why")
 
 
 def release(arguments: Namespace) -> int:
