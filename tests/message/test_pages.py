@@ -3,6 +3,7 @@ import gc
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from selectolax.lexbor import LexborHTMLParser
 
 from hamwise.message.entities import find_urls
 from testbed.lessons import read
@@ -204,7 +205,10 @@ def test_any_markup_is_read_and_loses_no_link_that_came_before_it(markup):
 
 def test_a_page_leaves_no_cycle_that_would_keep_its_tree_in_memory():
     page = "<style>.a b{color:#fff}</style>Buy <p class=a style='font-size:0'><b>a</b><p hidden>b"
-    seen(page)
     gc.collect()
-    seen(page)
-    assert gc.collect() == 0
+    gc.disable()
+    try:
+        seen(page)
+        assert not [it for it in gc.get_objects() if isinstance(it, LexborHTMLParser)]
+    finally:
+        gc.enable()
