@@ -15,7 +15,7 @@ SPAM_SCORE = score_of(SPAM_PROBABILITY)
 STRETCHED = 0.4  # of the scale below the bar; lower scores stay as they are
 
 # What to expect before any good mail has scored high.
-MATURE_BAR = 1.58
+MATURE_BAR = 1.7
 FEW_HAM = 85, 25  # with n lessons of ham, the bar is 85 / (n + 25) higher: unfamiliar good mail looks like spam
 FEW_SPAM = 0.4  # and it is this much lower for each e-fold by which spam is under half of the ham
 LOWEST_BAR, HIGHEST_BAR = 0.7, 3.3

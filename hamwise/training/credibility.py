@@ -45,7 +45,7 @@ SIGNALS = {
     "correspondent": Signal(1.5, 0.2, 6, 0.95),
     "trapped": Signal(-1.0, 0.2, 6, 0.95),
     "kept": Signal(-0.7, 1, 3, 0.99, is_neglect=True),
-    "filed": Signal(1.4, 1, 2, 0.99, is_neglect=True),
+    "filed": Signal(1.4, 1, 4, 0.99, is_neglect=True),
 }
 
 

@@ -45,7 +45,7 @@ def test_a_new_kind_of_good_mail_is_still_learned_from_being_kept():
 
 
 @pytest.mark.parametrize(
-    ("label", "hint", "other", "doubtful"), [("ham", "kept", "spam", 0.5), ("spam", "filed", "ham", 1)]
+    ("label", "hint", "other", "doubtful"), [("ham", "kept", "spam", 0.5), ("spam", "filed", "ham", 0.5)]
 )
 def test_a_hint_counts_for_more_from_someone_who_corrects_that_kind_of_mistake(label, hint, other, doubtful):
     credibility = Credibility()
