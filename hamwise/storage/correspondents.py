@@ -11,7 +11,7 @@ import sqlalchemy as sql
 
 from hamwise.policy.correspondents import MAX_ADDRESSEES, Addressee, keyed_hash, user_key
 from hamwise.storage.bookkeeping import DAY
-from hamwise.storage.database import Database
+from hamwise.storage.database import Database, insert_rows
 from hamwise.storage.ledger import Selection
 from hamwise.storage.schema import correspondents, ledger_head
 
@@ -47,14 +47,10 @@ class Correspondents:
         ]
         if not rows:
             return
-        marks = ", ".join(["?" if self.database.path else "%s"] * len(correspondents.columns))
-        statement = (
-            f'INSERT INTO correspondents VALUES ({marks}) ON CONFLICT ("key", address) '
-            'DO UPDATE SET "time" = excluded."time" WHERE excluded."time" > correspondents."time"'
-        )
+        later = '"time" = excluded."time" WHERE excluded."time" > correspondents."time"'
         with self.database.writing() as connection:
             last = connection.scalar(sql.select(sql.func.max(_row.number))) or 0
-            connection.exec_driver_sql(statement, [(*row, number) for number, row in enumerate(rows, last + 1)])
+            insert_rows(connection, correspondents, [(*row, n) for n, row in enumerate(rows, last + 1)], later)
 
     def after(self, number: int) -> dict[int, int]:
         """The key and the number of each later row."""

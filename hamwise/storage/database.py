@@ -233,14 +233,20 @@ class Database:
             return connection.exec_driver_sql(f"PRAGMA {statement}").one()
 
     def upsert(self, connection: sql.Connection, table: sql.Table, rows: Sequence[tuple[Any, ...]]) -> None:
-        """Rows in the order of the table's columns. As tuples they go in several times faster than as mappings."""
-        if not rows:
-            return
-        marks = ", ".join(["?" if self.path else "%s"] * len(table.columns))
-        keys = ", ".join(f'"{column.name}"' for column in table.primary_key)
         updates = ", ".join(f'"{c.name}" = excluded."{c.name}"' for c in table.columns if not c.primary_key)
-        statement = f"INSERT INTO {table.name} VALUES ({marks}) ON CONFLICT ({keys}) DO UPDATE SET {updates}"
-        connection.exec_driver_sql(statement, list(rows))
+        insert_rows(connection, table, rows, updates)
+
+
+def insert_rows(connection: sql.Connection, table: sql.Table, rows: Sequence[Any], updates: str = "") -> None:
+    """Tuples in the order of the table's columns, which go in several times faster than mappings.
+
+    `updates` is what follows SET, for a row whose key is there already.
+    """
+    marks = ", ".join(["?" if connection.dialect.name == "sqlite" else "%s"] * len(table.columns))
+    keys = ", ".join(f'"{column.name}"' for column in table.primary_key)
+    conflict = f" ON CONFLICT ({keys}) DO UPDATE SET {updates}" if updates else ""
+    if rows:
+        connection.exec_driver_sql(f"INSERT INTO {table.name} VALUES ({marks}){conflict}", list(rows))
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from xxhash import xxh3_64_intdigest
 
 from hamwise.settings import RecordSettings
 from hamwise.storage import schema
-from hamwise.storage.database import MAX_IN_LIST, Database, chunks
+from hamwise.storage.database import MAX_IN_LIST, Database, chunks, insert_rows
 from hamwise.storage.entry import DAY, HOUR, MAX_ID, SECOND, Entry, Hold
 from hamwise.storage.schema import record_details, record_entries, record_size, record_terms, record_totals
 from hamwise.storage.traffic import add_counts, count_entries, expire_counts, rows_of, spam_senders_in
@@ -248,5 +248,5 @@ def _bulk_insert(connection: sql.Connection, table: sql.Table, rows: list[Any]) 
         arrays = ", ".join(f"%b::{column.type.compile(connection.dialect)}[]" for column in table.columns)
         columns = tuple([row[place] for row in rows] for place in range(len(table.columns)))
         connection.exec_driver_sql(f"INSERT INTO {table.name} SELECT * FROM unnest({arrays})", columns)
-    elif rows:
-        connection.exec_driver_sql(f"INSERT INTO {table.name} VALUES ({', '.join('?' * len(table.columns))})", rows)
+    else:
+        insert_rows(connection, table, rows)

@@ -9,7 +9,7 @@ import msgspec
 import sqlalchemy as sql
 
 from hamwise.policy.reasons import VERDICTS
-from hamwise.storage.database import Database
+from hamwise.storage.database import Database, insert_rows
 from hamwise.storage.entry import DAY, HOUR, SECOND, Entry
 from hamwise.storage.schema import record_spam_senders, record_totals
 
@@ -37,11 +37,8 @@ class Totals(msgspec.Struct):
 
 def add_counts(connection: sql.Connection, table: sql.Table, counts: Mapping[Any, int]) -> None:
     """Each key is a tuple of the table's key columns."""
-    if rows := [(*key, count) for key, count in sorted(counts.items()) if count]:
-        marks = ", ".join(["?" if connection.dialect.name == "sqlite" else "%s"] * len(table.columns))
-        keys = ", ".join(column.name for column in table.primary_key)
-        adding = f"ON CONFLICT ({keys}) DO UPDATE SET count = {table.name}.count + excluded.count"
-        connection.exec_driver_sql(f"INSERT INTO {table.name} VALUES ({marks}) {adding}", rows)
+    rows = [(*key, count) for key, count in sorted(counts.items()) if count]
+    insert_rows(connection, table, rows, f"count = {table.name}.count + excluded.count")
 
 
 def count_entries(connection: sql.Connection, entries: Sequence[Entry]) -> None:
