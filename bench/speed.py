@@ -124,6 +124,7 @@ def commands(full, corpora):
         for words, runs in (
             ("classify -", 9), ("learn ham - --user timed", 9), ("explain -", 5), ("status", 5), ("history", 3),
             ("lists add block example.com", 3), ("lists remove block example.com", 1), ("report HERE/page", 3),
+            ("trace --user timed", 3), ("check", 3), ("categories", 1),
             ("backup HERE/backup", 1), ("forget --user timed", 1), ("rebuild", 1), ("restore HERE/backup --replace", 1),
         ):  # fmt: skip
             row(f"`{words.replace('HERE/', '')}`", timed(small, words, runs), timed(full, words, runs))
