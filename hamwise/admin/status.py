@@ -32,9 +32,13 @@ class Status(msgspec.Struct):
     ham_needed: int | None = None  # before rejection by budget begins
 
 
-def learner_problems(heartbeat: Heartbeat | None) -> list[str]:
-    if heartbeat is None:
-        return []
+def learner_problems(learners: dict[str, Heartbeat]) -> list[str]:
+    """Where there are several learners, each problem names its host."""
+    found = [(host, problem) for host, heartbeat in learners.items() for problem in _problems_of(heartbeat)]
+    return [f"on {host}: {problem}" if len(learners) > 1 else problem for host, problem in found]
+
+
+def _problems_of(heartbeat: Heartbeat) -> list[str]:
     if heartbeat.has_stopped:
         return ["the learner was stopped; start hamwise-learner"]
     if (silence := time.time() - heartbeat.time) > SILENT_SECONDS:
@@ -75,8 +79,7 @@ def status_of(store: Store) -> Status:
     status.categories = dict(sorted(zip(summary.category_names, summary.category_sizes, strict=True)))
     heartbeat = next(iter(learners.values()), None)
     status.learner = f"reported {time.time() - heartbeat.time:.0f} s ago" if heartbeat else "has never reported"
-    for host, its in learners.items():
-        status.problems += [f"on {host}: " * (len(learners) > 1) + problem for problem in learner_problems(its)]
+    status.problems += learner_problems(learners)
     if counts:
         status.quality = recent_quality(store, time.time())
         status.problems += suspect_users(summary, time.time()) + quality_problems(status.quality)

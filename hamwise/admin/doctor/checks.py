@@ -29,7 +29,7 @@ from hamwise.message.context import ParseContext
 from hamwise.message.parse import read_saved
 from hamwise.milter.address import Address
 from hamwise.milter.client import ask
-from hamwise.storage.heartbeats import latest_heartbeat
+from hamwise.storage.heartbeats import heartbeats, latest_heartbeat
 from hamwise.storage.ledger import Selection
 from hamwise.storage.store import Store
 from hamwise.training.quality import quality_problems, recent_quality, suspect_users
@@ -194,13 +194,13 @@ class Doctor:
         return bool(self._settings.learner.maildirs or self._settings.learner.imap)
 
     def _check_learner(self) -> str:
-        heartbeat = latest_heartbeat(self._store.models.database)
-        if heartbeat is None:
+        learners = heartbeats(self._store.models.database)
+        if not learners:
             text = "no learner has reported to this database; start hamwise-learner with the same settings"
             raise HamwiseError(text) if self._has_sources() else Note(text)
-        if problems := learner_problems(heartbeat):
-            raise HamwiseError(problems[0])
-        return f"it reported to this database {time.time() - heartbeat.time:.0f} s ago"
+        if problems := learner_problems(learners):
+            raise HamwiseError(". ".join(problems))
+        return f"it reported to this database {min(it.silence for it in learners.values()):.0f} s ago"
 
     def _check_learning(self) -> str:
         if not self._store.ledger.database.exists():
