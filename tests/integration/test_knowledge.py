@@ -27,7 +27,7 @@ def test_a_proved_reply_passes_and_a_trap_teaches(trained):
         Dnsmasq(sender_records("shop.example", "198.51.100.0/24", "p=none")) as dns,
         Postfix(f"inet:{free_port()}@127.0.0.1") as postfix,
     ):
-        trained.configure(dns.settings + site)
+        trained.train(60).configure(dns.settings + site)
         with trained.serve(postfix.milter_socket):
             assert verdict(deliver(reply, "198.51.100.7")) == "spam"
             assert postfix.send(QUESTION, ALICE, [SELLER], login=ALICE).code == 250
