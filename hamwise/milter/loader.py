@@ -56,8 +56,10 @@ class ModelLoader:
         self._stored_lists: StoredLists | None = None
         # Of what a server holds, so that the milter can start while it is away.
         self._copy_path = self.store.cache / "model.db" if settings.database else None
-        # Only so that a new site's first mail is signed. The learner does the same, and this account may not.
+        # Only so that a new host's first mail is signed and recorded. The learner does the same; this account may not.
         with suppress(HamwiseError, OSError), _deadline():
+            if settings.database:
+                self.store.create_folders()
             if not self.store.models.database.exists():
                 Trainer(self.store).create()
         self.store.close()

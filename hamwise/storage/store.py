@@ -40,13 +40,16 @@ class Store:
     def lists(self) -> StoredLists:
         return lists_in(self._lists, self.models.database)
 
+    def create_folders(self) -> None:
+        create_state_folder(self.folder)
+        create_like_folder(self.spool, 0o2730, is_folder=True)
+        create_like_folder(self.cache, 0o2770, is_folder=True)
+
     def create(self) -> bool:
         """Make or upgrade whatever is missing or old. Gives whether the ledger or the model was missing."""
         private, public = self.ledger.database, self.models.database
         *versions, _ = [it.version() for it in (private, public, self._lists)]  # any may refuse, before one is touched
-        create_state_folder(self.folder)
-        create_like_folder(self.spool, 0o2730, is_folder=True)
-        create_like_folder(self.cache, 0o2770, is_folder=True)
+        self.create_folders()
         private.prepare()
         public.prepare(self._lists if self._lists.path else None)
         self._lists.prepare()
