@@ -27,10 +27,12 @@ def kills(corpus, count=200):
     with scratch_site() as site:
         box, moved, acknowledged = site.maildir("alice"), set(), Counter()
         site.configure(f'learner.maildirs = ["{site.maildirs}"]')
-        site.run("watch", "--once")
+        box.folder(""), box.folder(".Junk")
+        site.run("watch", "--once")  # the first look takes only a sample, so it must be over
         for _ in range(count):
             with subprocess.Popen(site.command("watch"), stderr=subprocess.PIPE, start_new_session=True) as learner:
-                deadline = time.monotonic() + rng.uniform(0.25, 1.1)
+                learner.stderr.readline()  # it has started
+                deadline = time.monotonic() + rng.uniform(0.05, 0.9)
                 while time.monotonic() < deadline:
                     (label, _), raw = next(mail)
                     message = read(raw)
