@@ -42,9 +42,9 @@ def wait_until(condition, seconds=10):
     return value
 
 
-def run(*command, **options):
+def run(*command, timeout=120, **options):
     """Run a command and return its output. A failure carries what the command printed."""
-    done = subprocess.run([str(word) for word in command], capture_output=True, timeout=120, **options)
+    done = subprocess.run([str(word) for word in command], capture_output=True, timeout=timeout, **options)
     if done.returncode:
         output = (done.stdout + done.stderr).decode(errors="replace")
         raise RuntimeError(f"{command[0]} exited with {done.returncode}:\n{output}")

@@ -85,7 +85,8 @@ def release(request):
 
 @pytest.fixture(scope="module")
 def packages(release):
-    return [REPOSITORY / it for it in run(REPOSITORY / "scripts/build-deb", "--compare", release).split()]
+    built = run(REPOSITORY / "scripts/build-deb", "--compare", release, timeout=1200)
+    return [REPOSITORY / it for it in built.split()]
 
 
 @pytest.fixture

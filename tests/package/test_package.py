@@ -26,7 +26,7 @@ for file in top.rglob("*.py"):
 def test_the_package_installs_runs_replaces_an_older_installation_and_goes(tmp_path):
     """One test, so that the package is built once however the tests are shared out."""
     environment = {**os.environ, "DIST": str(tmp_path), "TMPDIR": str(tmp_path)}
-    package = Path(run(REPOSITORY / "scripts/build-deb", env=environment).strip())
+    package = Path(run(REPOSITORY / "scripts/build-deb", env=environment, timeout=400).strip())
     with CopyOfThisMachine() as machine:
         machine.run("dpkg --purge hamwise-compare hamwise; rm -rf /etc/hamwise /var/lib/hamwise")
         assert "hamwise setup" in machine.install(package)
