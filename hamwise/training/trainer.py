@@ -89,13 +89,19 @@ class Trainer:
             self.rebuild()
 
     def forget(self, selection: Selection) -> int:
-        count = self.withdraw(selection)
+        count = self._remove(selection)
         if not self.is_exact():
             self.rebuild()
         return count
 
     def withdraw(self, selection: Selection) -> int:
         """As `forget`, without waiting for a large rebuild."""
+        with self.writing():
+            count = self._remove(selection)
+            self._settle()
+        return count
+
+    def _remove(self, selection: Selection) -> int:
         with self.writing():
             doomed = self._ledger.select(selection)
             marks = {key_of(it.user, it.identity.hex(), FORGOTTEN): Location(False, it.label) for it in doomed}
@@ -104,7 +110,6 @@ class Trainer:
             votes.withdraw(self._ledger, doomed)
             with _sparing_the_ledger():
                 self.store.feedback.remove(doomed)
-            self._settle()
         return len(doomed)
 
     def forget_correspondents(self, selection: Selection) -> int:
