@@ -72,7 +72,7 @@ def trace(arguments: Namespace) -> None:
     search = Search(
         sender=sender_name(arguments.sender) if arguments.sender else "",
         names=tracing.names_for(store, arguments.user) if arguments.user else (),
-        queue_id=(arguments.queue_id or "").strip(": "),
+        queue_id=arguments.queue_id or "",
         subject=arguments.subject or "",
         since=arguments.since,
         until=arguments.until,

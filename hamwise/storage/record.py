@@ -48,7 +48,8 @@ class Search:
 
     def terms(self) -> list[list[int]]:
         """An entry needs one from each list."""
-        wanted = {"queue": [self.queue_id.lower()], "from": [self.sender], "to": self.names, "by": self.authors}
+        queue_id = self.queue_id.strip(": ").lower()  # as copied from the log
+        wanted = {"queue": [queue_id], "from": [self.sender], "to": self.names, "by": self.authors}
         return [[_hashed(f"{kind} {it}") for it in values] for kind, values in wanted.items() if any(values)]
 
     def bounds(self) -> tuple[int, int]:

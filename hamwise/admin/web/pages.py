@@ -76,7 +76,7 @@ def search() -> str:
     wanted = Search(
         sender=text("sender") and sender_name(text("sender")),
         names=trace.names_for(backend().store, text("user")),
-        queue_id=text("queue_id").strip(":"),  # as copied from the log
+        queue_id=text("queue_id"),
         subject=text("subject"),
         since=day("since"),
         until=day("until", days_later=1),
