@@ -41,7 +41,7 @@ def learner_problems(learners: dict[str, Heartbeat]) -> list[str]:
 def _problems_of(heartbeat: Heartbeat) -> list[str]:
     if heartbeat.has_stopped:
         return ["the learner was stopped; start hamwise-learner"]
-    if (silence := time.time() - heartbeat.time) > SILENT_SECONDS:
+    if (silence := heartbeat.silence) > SILENT_SECONDS:
         return [f"the learner has been silent for {silence / 60:.0f} minutes; start hamwise-learner, or see its log"]
     problems = []
     if heartbeat.failing_mailboxes:
@@ -78,7 +78,7 @@ def status_of(store: Store) -> Status:
     status.tokens = summary.tokens
     status.categories = dict(sorted(zip(summary.category_names, summary.category_sizes, strict=True)))
     heartbeat = next(iter(learners.values()), None)
-    status.learner = f"reported {time.time() - heartbeat.time:.0f} s ago" if heartbeat else "has never reported"
+    status.learner = f"reported {heartbeat.silence:.0f} s ago" if heartbeat else "has never reported"
     status.problems += learner_problems(learners)
     if counts:
         status.quality = recent_quality(store, time.time())

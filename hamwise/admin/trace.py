@@ -78,7 +78,7 @@ def catch_up(store: Store) -> str:
         heartbeat = latest_heartbeat(store.models.database)
     except (HamwiseError, OSError) as error:
         return f"the record may be behind: {describe(error)}"
-    if heartbeat and (heartbeat.has_stopped or time.time() - heartbeat.time > SILENT_SECONDS):
+    if heartbeat and (heartbeat.has_stopped or heartbeat.silence > SILENT_SECONDS):
         return f"the learner is stopped, so the record is behind on what users did; {remedy}"
     return ""
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from hamwise.admin.doctor import Note
 from hamwise.admin.servers.dovecot import Dovecot, User
-from hamwise.admin.servers.faults import other_filters
+from hamwise.admin.servers.faults import PROCMAIL_RULES, other_filters
 from hamwise.admin.servers.mta import Mta, public_domains
 from hamwise.admin.servers.programs import attempt, run, statements, text_of
 from hamwise.errors import HamwiseError
@@ -53,7 +53,7 @@ def _forwards(scripts: list[str | None]) -> bool:
 
 
 def _site_forwarding(mta: Mta, dovecot: Dovecot) -> str:
-    paths = dovecot.script_files("before", "after", "default") + [Path("/etc/procmailrc")] * (mta.agent() == "procmail")
+    paths = dovecot.script_files("before", "after", "default") + [PROCMAIL_RULES] * (mta.agent() == "procmail")
     return next((f"{path} forwards mail" for path in paths if _forwards([text_of(path)])), "")
 
 
