@@ -5,6 +5,7 @@ version never recorded is unknown, not absent, and must give no token.
 """
 
 import re
+import threading
 
 import msgspec
 import zstandard
@@ -34,6 +35,16 @@ _ZERO_DIGITS = bytes.maketrans(b"123456789", b"000000000")
 _ID_OR_DATE = re.compile(rb" (?:(?:id|for) \S++|(?:[MTWFS][a-z][a-z], )?\d\d? [A-Z][a-z][a-z] \d\d.*+)")
 
 
+class _Zstandard(threading.local):
+    """Making a context takes longer than packing an excerpt does, and threads can't share one."""
+
+    def __init__(self) -> None:
+        self.compress, self.decompress = zstandard.ZstdCompressor(1).compress, zstandard.ZstdDecompressor().decompress
+
+
+_ZSTANDARD = _Zstandard()
+
+
 class Excerpt(msgspec.Struct, array_like=True):
     envelope: Envelope
     route: bytes  # Received fields, one on each line, without dates, ids and recipients
@@ -52,11 +63,11 @@ class Excerpt(msgspec.Struct, array_like=True):
     middle: str = ""  # of a text that is longer than its start and end
 
     def pack(self) -> bytes:
-        return zstandard.compress(msgspec.msgpack.encode(self), 1)
+        return _ZSTANDARD.compress(msgspec.msgpack.encode(self))
 
     @staticmethod
     def unpack(packed: bytes) -> "Excerpt":
-        excerpt = _DECODER.decode(zstandard.decompress(packed))
+        excerpt = _DECODER.decode(_ZSTANDARD.decompress(packed))
         if excerpt.version == 1:  # its envelope names the connecting client, which may be a relay of ours
             envelope, hops = excerpt.envelope, excerpt.route.splitlines()
             origin = find_origin(envelope.client, envelope.host, hops, ParseContext())

@@ -22,7 +22,7 @@ from hamwise.training.order import interleave
 from hamwise.training.replay import Prepared, Replay, prepare
 
 LESSONS_A_COMMIT = 2000
-EXCERPTS_AT_ONCE = 5000
+EXCERPTS_AT_ONCE = 50_000  # about 70 MB; for each lot, new workers load the dictionaries again
 BULK = 2000  # lessons from the command line; more are not scored again afterwards, which saves a tenth
 QUICK_REBUILD = 2000  # lessons; up to that many, a changed label is made exact at once
 
