@@ -1,6 +1,8 @@
 """Find money amounts and contact points in normalised text, each in one canonical spelling."""
 
 import re
+from collections.abc import Callable
+from functools import cache, partial
 from itertools import islice
 
 from hamwise.message.links import host_of, real_target
@@ -23,7 +25,6 @@ _MONEY_AFTER = re.compile(
     rf"([0-9](?<![0-9.,].)[0-9]{{0,11}}+{_FRACTION})"
     r" ?([万亿千]?(?:美元|元|块)|万|€|(?:usd|eur|rmb|dollars|euros|yuan)\b)"
 )
-_UNITS = "元", "万", "块", "€", "usd", "eur", "rmb", "dollars", "yuan"
 _PHONE = re.compile(
     r"(?<![0-9.])(?:(?:86[- ]?)?1[3-9]\d[- ]?\d{4}[- ]?\d{4}"  # Chinese mobile
     r"|(?:1[-. ]?)?[2-9]\d\d(?:[-. ]|\) ?)\d{3}[-. ]\d{4}|1?[48]00\d{7}"  # North American, and Chinese free calls
@@ -40,25 +41,6 @@ _WECHAT = re.compile(
 def canonical_phone(number: str) -> str:
     """The last ten digits, so that a number matches with and without its country code or trunk prefix."""
     return "".join(filter(str.isdigit, number))[-10:]
-
-
-def find_entities(text: str) -> list[Entity]:
-    """Most searches are guarded by a plain look for a telltale, which costs a fraction of the pattern."""
-    found = _find_numbers(text)
-    for sign, pattern in _MONEY_BEFORE.items():
-        if sign in text:
-            found += [_money(sign, amount) for amount in pattern.findall(text)[:MAX_OF_A_KIND]]
-    if any(map(text.__contains__, _UNITS)):
-        found += [_money(unit, amount) for amount, unit in _MONEY_AFTER.findall(text)[:MAX_OF_A_KIND]]
-    found += find_urls(text)
-    for match in islice(_ADDRESS_END.finditer(text), MAX_OF_A_KIND) if "@" in text else ():
-        if name := _ADDRESS_START_REVERSED.match(text[max(0, match.start() - 64) : match.start()][::-1]):
-            found.append(("address", name[0][::-1] + match[0]))
-    if "qq" in text or "扣扣" in text or "企鹅" in text:
-        found += [("qq", number) for number in _QQ.findall(text)]
-    if any(map(text.__contains__, ("微", "薇信", "威信", "v信", "加v", "wechat", "weixin", "vx", "wx"))):
-        found += [("wechat", name) for name in _WECHAT.findall(text)]
-    return found
 
 
 def find_urls(text: str) -> list[Entity]:
@@ -84,4 +66,51 @@ def _find_numbers(text: str) -> list[Entity]:
             found.append(("phone", canonical_phone(number)))
         else:  # a run may hold several numbers, or one beside a date or a postcode
             found += [("phone", canonical_phone(phone)) for phone in _PHONE.findall(number)]
+    return found
+
+
+def _find_amounts_after(sign: str, text: str) -> list[Entity]:
+    return [_money(sign, amount) for amount in _MONEY_BEFORE[sign].findall(text)[:MAX_OF_A_KIND]]
+
+
+def _find_amounts_with_units(text: str) -> list[Entity]:
+    return [_money(unit, amount) for amount, unit in _MONEY_AFTER.findall(text)[:MAX_OF_A_KIND]]
+
+
+def _find_addresses(text: str) -> list[Entity]:
+    found = []
+    for match in islice(_ADDRESS_END.finditer(text), MAX_OF_A_KIND):
+        if name := _ADDRESS_START_REVERSED.match(text[max(0, match.start() - 64) : match.start()][::-1]):
+            found.append(("address", name[0][::-1] + match[0]))
+    return found
+
+
+# Each search, after a pattern in RE2's syntax that everything it finds contains.
+_SEARCHES: list[tuple[str, Callable[[str], list[Entity]]]] = [
+    (r"[0-9][-. )0-9]{8}", _find_numbers),
+    *[(f"{re.escape(sign)} ?[0-9]", partial(_find_amounts_after, sign)) for sign in _MONEY_BEFORE],
+    (r"[0-9] ?(?:[万亿千美元块€]|usd|eur|rmb|dollars|yuan)", _find_amounts_with_units),
+    (r"://|www\.", find_urls),
+    (r"@", _find_addresses),
+    (r"qq|扣扣|企鹅", lambda text: [("qq", number) for number in _QQ.findall(text)]),
+    (r"[微薇威v]信|加[v微]|wechat|weixin|[vw]x", lambda text: [("wechat", name) for name in _WECHAT.findall(text)]),
+]
+
+
+@cache
+def _searches_worth_making() -> Callable[[str], list[int] | None]:
+    """RE2 looks for all of the patterns in one pass, which takes less time than any one search."""
+    import re2
+
+    patterns = re2.Set.SearchSet()
+    for pattern, _ in _SEARCHES:
+        patterns.Add(pattern)
+    patterns.Compile()
+    return patterns.Match  # type: ignore[no-any-return]
+
+
+def find_entities(text: str) -> list[Entity]:
+    found = []
+    for number in sorted(_searches_worth_making()(text) or ()):
+        found += _SEARCHES[number][1](text)
     return found

@@ -3,6 +3,7 @@
 from hamwise.message.charsets import decode_text
 from hamwise.message.css import parse_colour
 from hamwise.message.domains import ascii_host, public_suffixes
+from hamwise.message.entities import find_entities
 from hamwise.message.lookalikes import skeleton
 from hamwise.message.markup import read_html
 from hamwise.message.normalise import chinese_tools
@@ -14,6 +15,7 @@ def preload() -> None:
     public_suffixes()
     public_suffixes(only_icann=True)
     skeleton("")
+    find_entities("")
     read_html(b"")
     parse_colour("red")
     ascii_host("é.example")
