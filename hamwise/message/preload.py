@@ -2,7 +2,7 @@
 
 from hamwise.message.charsets import decode_text
 from hamwise.message.css import parse_colour
-from hamwise.message.domains import ascii_host, public_suffixes
+from hamwise.message.domains import ascii_host, is_shared_hosting, registered_domain
 from hamwise.message.entities import find_entities
 from hamwise.message.lookalikes import skeleton
 from hamwise.message.markup import read_html
@@ -12,8 +12,7 @@ from hamwise.message.normalise import chinese_tools
 def preload() -> None:
     """Before a fork, so that the workers share the memory and no message waits for an import."""
     chinese_tools()
-    public_suffixes()
-    public_suffixes(only_icann=True)
+    is_shared_hosting(registered_domain("example.co.uk"))
     skeleton("")
     find_entities("")
     read_html(b"")

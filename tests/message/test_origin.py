@@ -74,6 +74,7 @@ def test_a_proxy_on_loopback_is_no_source_that_a_rescue_could_cover():
         ("correo.sat.gob.mx", "sat.gob.mx"),
         ("bucket.s3.amazonaws.com", "bucket.s3.amazonaws.com"),
         ("login.shop.firebaseapp.com", "shop.firebaseapp.com"),
+        ("www.shop.xn--55qx5d.cn", "shop.xn--55qx5d.cn"),
         ("a.b.example.com", "example.com"),
         ("co.uk", "co.uk"),
         ("192.0.2.1", "192.0.2.1"),

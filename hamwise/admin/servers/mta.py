@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
 from hamwise.errors import HamwiseError
-from hamwise.message.domains import ascii_host, public_suffixes
+from hamwise.message.domains import ascii_host, private_suffix
 from hamwise.milter.address import Address
 
 # By name, or by the port that their manuals use.
@@ -85,7 +85,7 @@ def name_of(text: str) -> str:
 def public_domains(names: Iterable[str]) -> list[str]:
     """Those that mail from outside could name, less any that lies below another."""
     hosts = {host for host in map(ascii_host, names) if _DOMAIN.fullmatch(host) and not _NOT_PUBLIC.search(host)}
-    hosts = set(filter(public_suffixes().privatesuffix, hosts))
+    hosts = set(filter(private_suffix, hosts))
     return sorted(it for it in hosts if not any(it.split(".", dots)[-1] in hosts for dots in range(1, it.count("."))))
 
 
