@@ -11,7 +11,8 @@ import os
 import pickle
 import signal
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import BinaryIO, NoReturn, TypeVar
 
 from hamwise.errors import HamwiseError
@@ -24,10 +25,15 @@ Result = TypeVar("Result")
 
 
 def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    return parallel_chunks(partial(map, function), items)
+
+
+def parallel_chunks(function: Callable[[Sequence[Item]], Iterable[Result]], items: Sequence[Item]) -> Iterator[Result]:
+    """As `parallel_map`, for a function that takes some of the items and gives their results."""
     cores = min(len(os.sched_getaffinity(0)), 8)
     # A fork would copy the locks that other threads hold.
     if cores == 1 or len(items) < MIN_ITEMS or threading.active_count() > 1:
-        yield from map(function, items)
+        yield from function(items)
         return
     starts = range(0, len(items), CHUNK)
     workers: list[tuple[int, BinaryIO]] = []
@@ -57,12 +63,12 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item]) -> I
             os.waitpid(pid, 0)
 
 
-def _work(function: Callable[[Item], Result], chunks: Iterator[Sequence[Item]], descriptor: int) -> NoReturn:
+def _work(function: Callable[[Item], Iterable[Result]], chunks: Iterator[Item], descriptor: int) -> NoReturn:
     try:
         with os.fdopen(descriptor, "wb") as pipe:
             for chunk in chunks:
                 try:
-                    pickle.dump([function(item) for item in chunk], pipe)
+                    pickle.dump(list(function(chunk)), pipe)
                 except Exception as error:
                     pickle.dump(error, pipe)
                 pipe.flush()

@@ -19,6 +19,16 @@ def found(path, data, wanted=None):
     return [text for _, text in texts], skips
 
 
+def test_results_and_skips_keep_their_places_however_far_ahead_mail_is_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "READ_AHEAD_BYTES", 1000)
+    for number in range(300):
+        (tmp_path / f"{number:03}").write_bytes(made_up.mail(f"{number}\n") if number % 7 else b"")
+    mail, skipped = find_mail([str(tmp_path)]), []
+    results = read_each(mail, ParseContext(), lambda n, it: (n, int(it.content.text)), lambda it, _: skipped.append(it))
+    assert list(results) == [(number, (number, number)) for number in range(300) if number % 7]
+    assert skipped == [it.source for it in mail[::7]]
+
+
 def mbox(*headers):
     return b"".join(SEPARATOR + made_up.mail(f"{number}\n", headers=it + "\n") for number, it in enumerate(headers))
 
