@@ -1,5 +1,7 @@
 """A map from 64-bit hashes to lesson ids, in two arrays that processes can share."""
 
+from bisect import bisect_left
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,10 +25,10 @@ class HashIndex:
     def latest(self, keys: list[int]) -> int:
         """The latest id that any of these keys has, or 0."""
         found = [self._recent[key] for key in keys if key in self._recent]
-        if len(self._keys):
-            wanted = np.array(keys, np.uint64)
-            places = self._keys.searchsorted(wanted)
-            found += self._values[places[self._keys.take(places, mode="clip") == wanted]].tolist()
+        held = self._keys.data  # for a few keys, NumPy's own search takes longer to set up than this takes to run
+        for key in keys:
+            if (place := bisect_left(held, key)) < len(held) and held[place] == key:
+                found.append(self._values.item(place))
         return max(found, key=abs, default=0)
 
     def update(self, entries: dict[int, int]) -> None:

@@ -7,8 +7,9 @@ from functools import cache
 
 from hamwise.message.lookalikes import INVISIBLE, undisguise
 
-_ASCII_SPACES = bytes.maketrans(b"\x1c\x1d\x1e\x1f", b"    ")
+_ASCII_SPACES = bytes(32 if byte < 128 and chr(byte).isspace() else byte for byte in range(256))
 _ASCII_INVISIBLE = bytes(byte for byte in range(128) if INVISIBLE.match(chr(byte)))
+_SPACES = re.compile(b"  +")
 _HAN = re.compile("([\u3400-\u9fff]+)")
 
 
@@ -24,7 +25,7 @@ def chinese_tools() -> tuple[Callable[[str], str], Callable[[str], list[str]]]:
 def condense(text: str) -> str:
     """Without invisible characters, and with single spaces."""
     if text.isascii():  # as bytes, which is quicker
-        return b" ".join(text.encode().translate(_ASCII_SPACES, _ASCII_INVISIBLE).split()).decode()
+        return _SPACES.sub(b" ", text.encode().translate(_ASCII_SPACES, _ASCII_INVISIBLE)).strip().decode()
     return " ".join(INVISIBLE.sub("", text).split())
 
 

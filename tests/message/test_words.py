@@ -3,12 +3,21 @@ import random
 
 import jieba
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from hamwise.message import entities
 from hamwise.message.entities import find_entities
 from hamwise.message.envelope import is_authenticated
 from hamwise.message.normalise import condense, normalise, segment
 from testbed import made_up
 from testbed.lessons import features, keys
+
+ENTITY_PIECES = [
+    *"5 138 0013 8000 - . ) + $ € £ ¥ usd rmb eur dollars yuan 万 亿 千 美元 块 http:// www. example.cn sales@".split(),
+    *"qq 扣扣 企鹅 微信 薇信 威信 v信 加v 加微 wechat weixin vx wx : daikai_88".split(),
+    " ",
+]
 
 
 @pytest.mark.parametrize(
@@ -53,6 +62,12 @@ def test_chinese_is_cut_as_jieba_cuts_it(tmp_path):
 )
 def test_amounts_and_contact_points_are_found_in_one_spelling(text, found):
     assert find_entities(normalise(condense(text))) == found
+
+
+@settings(max_examples=1000)
+@given(st.lists(st.sampled_from(ENTITY_PIECES), max_size=12).map("".join))
+def test_the_quick_look_for_entities_passes_over_none(text):
+    assert find_entities(text) == [entity for _, search in entities._SEARCHES for entity in search(text)]
 
 
 def test_an_entity_is_a_token_both_as_a_kind_and_as_a_value():
