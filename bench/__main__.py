@@ -2,7 +2,8 @@
 
     python -m bench [--only PART]... [--no-peers] CORPUS...
 
-Each CORPUS is a folder in TREC's layout. The scenarios need 18,000 messages, and pass over smaller corpora.
+Each CORPUS is a folder in TREC's layout. The scenarios need 18,000 messages, and pass over smaller corpora,
+which are the only ones that `strangers` takes.
 """
 
 import argparse
@@ -13,7 +14,7 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 from bench import accuracy, scenarios, speed
 from bench.common import Corpus
 
-PARTS = "accuracy", "feedback", "padding", "teaching", "speed"
+PARTS = "accuracy", "strangers", "feedback", "padding", "teaching", "speed"
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("corpora", nargs="+", type=Corpus, metavar="CORPUS")
@@ -24,6 +25,8 @@ large = [corpus for corpus in arguments.corpora if len(corpus.entries) >= 18_000
 for part in arguments.only or PARTS:
     if part == "accuracy":
         accuracy.run(arguments.corpora, not arguments.no_peers)
+    elif part == "strangers":
+        accuracy.strangers([corpus for corpus in arguments.corpora if corpus not in large])
     elif part == "speed":
         speed.run(arguments.corpora)
     elif large:

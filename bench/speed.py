@@ -13,6 +13,7 @@ from testbed import made_up
 ROUNDS = 3
 FULL_MODEL = 40_000
 PEER_LESSONS = 3000  # more would only slow it
+WARM_UP = 300  # other messages, before each round
 
 
 def fill(site, corpora):
@@ -50,10 +51,17 @@ def _while_writing(site, load, pids, command):
     return worst
 
 
+def _first_sight(site, mail, warm_up):
+    """On a new milter, because one that has seen a page remembers its styles."""
+    with site.serve(workers=2) as daemon:
+        Load(daemon.address, warm_up).run([])
+        return Load(daemon.address, mail).run([daemon.process.pid])
+
+
 def milter(site, corpora):
     with site.serve(workers=2) as daemon, peers.rspamd() as peer:
-        pids = [daemon.process.pid]
-        for (label, _), raw in zip(corpora[0].entries, corpora[0].mail(0, PEER_LESSONS), strict=False):
+        pids, taught = [daemon.process.pid], corpora[0].mail(0, PEER_LESSONS)
+        for (label, _), raw in zip(corpora[0].entries, taught, strict=False):
             peer.learn(raw, label)
         heading(
             "The milter / Rspamd",
@@ -67,7 +75,7 @@ def milter(site, corpora):
         for corpus in corpora:
             mail = corpus.mail(-3000)
             ours, theirs = Load(daemon.address, mail), Load(peer.address, mail)
-            rounds = [(*ours.run(pids), *theirs.run(peer.pids)) for _ in range(ROUNDS)]
+            rounds = [(*_first_sight(site, mail, taught[:WARM_UP]), *theirs.run(peer.pids)) for _ in range(ROUNDS)]
             figures = _medians(rounds)
             cells = [_ratio(figures[n], figures[n + 3], digits) for n, digits in enumerate((2, 0, 1))]
             cells += [
@@ -75,6 +83,7 @@ def milter(site, corpora):
                 for it in (["learn", "spam", "-"], ["rebuild"])
             ]
             row(corpus.name, *cells)
+        time.sleep(2)  # until the last rebuild's table has replaced the one before
         memory = megabytes(pids)
     start = time.perf_counter()
     with site.serve(workers=2) as daemon:
