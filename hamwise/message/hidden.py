@@ -175,6 +175,9 @@ def take_out_hidden(tree: LexborHTMLParser, sheets: list[LexborNode], tags: int)
         search.run()
     if not search.hidden:
         return []
+    for node in tree.css(",".join(_UNSHOWN)):  # what they hold is no text, though Outlook hides them all the same
+        if code := node.first_child:
+            code.decompose(recursive=False)
     outermost = [it for it in search.hidden.values() if it.tag != "html" and not _is_inside(it, search.hidden)]
     texts = {node.mem_id: text for node in outermost if _WORD.search(text := node.text())}
     if texts:
@@ -216,6 +219,6 @@ def _before_any_word(tree: LexborHTMLParser, hidden: dict[int, LexborNode]) -> l
             found.append(node.mem_id)
         elif node.is_text_node and _WORD.search(node.text_content or ""):
             break
-        elif node.tag != "style":
+        else:
             nodes += reversed(list(node.iter(include_text=True, skip_empty=True)))
     return found

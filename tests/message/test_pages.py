@@ -95,6 +95,7 @@ def test_only_what_a_client_would_hide_is_taken_out(page):
         "<style>@media print{p{display:none}} @media (max-width:600px){p{display:none}}</style><p>Shown",
         "<style>@media (prefers-color-scheme:dark){p{color:#fff}}</style><p>Shown",
         "<style media=print>p{opacity:0}</style><p>Shown",
+        '<style style="display:none">p{margin:0}</style><p>Shown<div hidden><style>p{top:0}</style></div>',
         "<style>/* p{display:none} */ @keyframes a{from{opacity:0}}</style><p>Shown",
     ],
 )
