@@ -30,7 +30,7 @@ _ESCAPE = re.compile(r"\\(?:0{0,4}+([2-7][0-9a-f]) ?|([g-z]))")
 _DECLARATION = re.compile(
     r";\s*+(color|font(?:-size)?|background(?:-color|-image)?|display|visibility|opacity|overflow(?:-[xy])?"
     r"|(?:max-)?(?:height|width)(?=\s*+:\s*+[01.](?![1-9]|00%))|(?:(?:margin-)?(?:left|top)|text-indent)(?=\s*+:\s*+-)"
-    r"|clip(?:-path)?|transform)\s*+:\s*+([^;]{1,200}+)"
+    r"|clip(?:-path)?|transform|text-shadow|(?:-webkit-)?background-clip)\s*+:\s*+([^;]{1,200}+)"
 )
 _LENGTH = re.compile(r"([-+]?(?:\d{1,9}+(?:\.\d*+)?|\.\d++))(px|pt|r?em|ex|ch|%|in|cm|mm|pc|v[wh]|)(?![\w.])")
 _PIXELS = {"pt": 1.33, "em": 16, "rem": 16, "ex": 8, "ch": 8, "in": 96, "cm": 38, "mm": 3.8, "pc": 16, "vw": 9, "vh": 9}
@@ -51,6 +51,7 @@ _UNUSUAL = re.compile(
 )
 _INK = re.compile(r"color(?<!-color)\s*+:\s*+([^;!}]{1,100}+)")
 _MEDIA_WIDTH = re.compile(r"\(\s*+(min|max)-(?:device-)?width\s*+:\s*+([^()]*+)\)")
+_LIGHT_MODE = re.compile(r"\(\s*+prefers-color-scheme\s*+:\s*+light\s*+\)")
 _ANY_SCREEN = frozenset(("only", "all", "screen", "and"))
 
 
@@ -67,7 +68,7 @@ def _pixels(value: str, percent: float = 10) -> float | None:
 
 
 @lru_cache(maxsize=1024)
-def parse_colour(value: str) -> Colour | str | None:
+def parse_colour(value: str, is_background: bool = False) -> Colour | str | None:
     """None if it is no colour."""
     if _HEX_COLOUR.fullmatch(value):  # most are, and the library is slow
         red, green, blue = bytes.fromhex(value[1:])
@@ -82,6 +83,8 @@ def parse_colour(value: str) -> Colour | str | None:
             return None
         if colour.alpha < MIN_OPACITY:
             return CLEAR
+        if is_background and colour.alpha < 1:  # it mixes with whatever lies behind
+            return UNKNOWN
         red, green, blue = (round(255 * min(max(it or 0, 0), 1)) for it in colour.to("srgb").coordinates)
         return red, green, blue
     return UNKNOWN
@@ -108,8 +111,12 @@ def _facts(name: str, value: str) -> Style:
         case "background" | "background-image" if "url" in value or "gradient(" in value:
             return {"image": True}
         case "background" | "background-color":
-            colour = next(filter(None, map(parse_colour, _WORD.findall(value[:100]))), None)
+            colour = next(filter(None, (parse_colour(word, True) for word in _WORD.findall(value[:100]))), None)
             return {"background": colour} if colour else {}
+        case "text-shadow" if value != "none":
+            return {"image": True}
+        case "background-clip" | "-webkit-background-clip" if value == "text":  # the background paints the letters
+            return {"!color": UNKNOWN}
         case "height" | "max-height" | "width" | "max-width" if (size := _pixels(value)) is not None and size <= 1:
             return {name: True}
         case "overflow" | "overflow-x" | "overflow-y":
@@ -152,7 +159,7 @@ def holds_on_screen(media: str) -> bool:
         fits = all(
             ((_pixels(width) or 0) <= SCREEN_PIXELS) == (bound == "min") for bound, width in _MEDIA_WIDTH.findall(query)
         )
-        words = _MEDIA_WIDTH.sub("", query).split()
+        words = _LIGHT_MODE.sub("", _MEDIA_WIDTH.sub("", query)).split()
         if (fits and _ANY_SCREEN.issuperset(words[words[:1] == ["not"] :])) != (words[:1] == ["not"]):
             return True
     return False
@@ -167,6 +174,8 @@ def split_sheet(text: str) -> Sheet:
 
     def unwrap(at_rule: re.Match[str]) -> str:
         name, query, rules = at_rule.groups("")
+        if name.lower() == "layer" or (name.lower() == "supports" and "not" not in query.lower().split()):
+            return rules
         if name.lower() == "media":
             if holds_on_screen(query[:300]):
                 return rules
