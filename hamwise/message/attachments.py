@@ -8,15 +8,16 @@ import msgspec
 
 from hamwise.message.charsets import decode_text, decode_transfer, take_out_uuencoded
 from hamwise.message.isolation import READER, WAIT_SECONDS, File, Format
-from hamwise.message.mime import Part, PartHeaders, first_values, split_message, split_parts
+from hamwise.message.mime import MAX_PARTS, Part, PartHeaders, first_values, split_message, split_parts
 
-MAX_OPENED_FILES = 5  # of a message, by the reader process
+MAX_OPENED_FILES = 5  # of a message, apart from pages
 MAX_FILE_BYTES = 10 << 20
 MAX_DEPTH = 3  # of files inside each other
 MAX_EXAMINED_PARTS = 200
 SNIFFED_BYTES = 1500
 
 _PAGE_NAME = re.compile(r"(?i)\.(?:[sx]?html?|xht|svg|hta)[\s.]*+$")
+_MESSAGE_NAME = re.compile(r"(?i)\.(?:eml|mht|mhtml)[\s.]*+$")  # a saved web page is MIME too
 _PAGE_KINDS = frozenset(("text/html", "application/xhtml+xml", "image/svg+xml"))
 _PAGE_START = re.compile(
     rb"(?i)\s*+(?><\?xml[^>]*+>\s*+|<!--.*?-->\s*+)*+<(?:!doctype\s++)?(?:html|svg|head|body|script|meta|form|div|a|p)\b",
@@ -56,7 +57,7 @@ class Opened(msgspec.Struct):
             for name, data in files[:MAX_EXAMINED_PARTS]:
                 self._add_file(File("application/octet-stream", decode_text(name, b""), data), True, depth)
 
-    def _open(self, part: Part, kind: Format | Literal["page"], depth: int) -> None:
+    def _open(self, part: Part, kind: Format | Literal["page", "message"], depth: int) -> None:
         if kind == "page":
             part.headers = part.headers._replace(kind="text/html", is_attachment=True)
             return
@@ -64,7 +65,10 @@ class Opened(msgspec.Struct):
         self._files += 1
         self._deadline = self._deadline or time.monotonic() + WAIT_SECONDS
         if depth < MAX_DEPTH and self._files <= MAX_OPENED_FILES and len(data := part.content()) <= MAX_FILE_BYTES:
-            files = READER.open(kind, data, part.headers.charset, self._deadline)
+            if kind == "message":
+                files = [File("message/rfc822", "", data)]
+            else:
+                files = READER.open(kind, data, part.headers.charset, self._deadline)
         if files is None:
             self.has_unread = True
             return
@@ -76,7 +80,10 @@ class Opened(msgspec.Struct):
     def _add_file(self, file: File, is_attachment: bool, depth: int) -> None:
         if file.kind == "message/rfc822":
             fields, body = split_message(file.data)
-            self.add(split_parts(first_values(fields), body), depth + 1)
+            parts = split_parts(first_values(fields), body)
+            for part in parts:  # so that none is taken for another version of a text outside the file
+                part.alternatives += part.alternatives and self._files * MAX_PARTS
+            self.add(parts, depth + 1)
         elif file.name:
             headers = PartHeaders(file.kind, b"", b"", b"", file.name, True, f"{file.kind};;")
             self.add([Part(headers, 0, file.data)], depth + 1)
@@ -87,7 +94,7 @@ class Opened(msgspec.Struct):
                 self.parts.append(Part(headers._replace(kind="text/uri-list"), 0, b"\n".join(urls)))
 
 
-def _format_of(part: Part) -> Format | Literal["page"] | None:
+def _format_of(part: Part) -> Format | Literal["page", "message"] | None:
     """By its first bytes and its name, as the programs that would open it go by those."""
     headers = part.headers
     if headers.kind.endswith("signature"):  # a detached one holds no message
@@ -99,6 +106,8 @@ def _format_of(part: Part) -> Format | Literal["page"] | None:
         return "signed"
     if headers.kind in _PAGE_KINDS or _PAGE_NAME.search(headers.filename):
         return "page"
+    if _MESSAGE_NAME.search(headers.filename):
+        return "message"
     if b"%PDF-" in start and (start.startswith(b"%PDF-") or not headers.kind.startswith(("text/", "message/"))):
         return "pdf"
     start = start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")  # whatever its form of Unicode

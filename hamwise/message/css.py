@@ -113,7 +113,7 @@ def _facts(name: str, value: str) -> Style:
         case "background" | "background-color":
             colour = next(filter(None, (parse_colour(word, True) for word in _WORD.findall(value[:100]))), None)
             return {"background": colour} if colour else {}
-        case "text-shadow" if value != "none":
+        case "text-shadow" if value != "none":  # as over an image, any colour may show
             return {"image": True}
         case "background-clip" | "-webkit-background-clip" if value == "text":  # the background paints the letters
             return {"!color": UNKNOWN}

@@ -1,6 +1,7 @@
 """What a reader sees of an HTML or SVG page, where its links lead, and the tricks that it plays."""
 
 import re
+from html import unescape
 
 import msgspec
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
@@ -25,7 +26,8 @@ _FOLLOWED = frozenset(("a", "area", "form"))
 _TAG = re.compile(rb"<(?!!--)[a-zA-Z/!?][^>]*+>?")
 _CLAIM = re.compile(r"(?i)(?:https?://|www\.)\S++|[\w.-]{1,80}\.(?:com|net|org|cn)\b(?!@)\S*+")
 _REFRESH = re.compile(r"""(?i)[\d.\s]*+[;,]\s*+(?:url\s*+=\s*+)?["']?([^"']++)""")
-_QUOTED_URL = re.compile(r"""["'`](https?://(?!www\.w3\.org/)[^\s"'`]++)""")
+# A namespace's name looks like an address, so it is matched too, outside the group.
+_QUOTED_URL = re.compile(rb"""xmlns[\w:-]{0,40}+=["']|["'`](https?://(?!www\.w3\.org/)[^\s"'`<>]++)""")
 
 
 def _by_id(names: list[str]) -> dict[int, str]:
@@ -48,8 +50,9 @@ class Page(msgspec.Struct):
 
 
 def read_html(markup: bytes, allowance: Allowance | None = None, is_file: bool = False) -> Page:
-    """From UTF-8. A file opens in a browser, which also follows what its scripts name."""
+    """From UTF-8. A file opens in a browser, where a script, a frame or a handler can lead to any address in it."""
     page = Page(tags=b"".join(_TAG.findall(markup, 0, 1500)))
+    quoted = [*filter(None, dict.fromkeys(_QUOTED_URL.findall(markup)))][:MAX_LINKS] if is_file else []
     tags = markup.count(b"<")
     if not (allowance or Allowance()).admits(markup, tags):
         markup = flatten(markup)
@@ -59,7 +62,10 @@ def read_html(markup: bytes, allowance: Allowance | None = None, is_file: bool =
     assert root is not None
     hidden = take_out_hidden(tree, tree.tags("style"), tags)
     inline = [node for node in root.traverse() if node.tag_id not in _BLOCK_IDS]
-    _read_notable(page, [node for node in inline if node.tag_id in _NOTABLE], is_file)
+    _read_notable(page, [node for node in inline if node.tag_id in _NOTABLE])
+    if quoted:
+        linked, targets = set(map(host_of, page.links)), (real_target(unescape(it.decode())) for it in quoted)
+        page.links += [target for target in targets if host_of(target) not in linked]
     # With only blocks left, each text node is a line.
     for line in tree.css("text") if is_file else ():
         line.insert_after("\n")
@@ -82,7 +88,7 @@ def _repeats(hidden: list[str], text: str) -> bool:
     return all("".join(it[:MAX_COMPARED_CHARACTERS].split()) in shown for it in hidden)
 
 
-def _read_notable(page: Page, nodes: list[LexborNode], is_file: bool) -> None:
+def _read_notable(page: Page, nodes: list[LexborNode]) -> None:
     """Takes the links, and empties the elements whose text is never shown."""
     bases = [node.attributes.get("href") for node in nodes if node.tag_id == _BASE_ID]
     base = next(filter(None, bases), "").strip()[:MAX_LINK_CHARACTERS]
@@ -109,12 +115,10 @@ def _read_notable(page: Page, nodes: list[LexborNode], is_file: bool) -> None:
         elif tag == "-comment":
             if _is_inside_word(node):
                 page.tricks.add("comment inside a word")
-        elif tag == "meta" and (node.attributes.get("http-equiv") or "").lower() == "refresh":
-            if refresh := _REFRESH.match(node.attributes.get("content") or ""):
+        elif tag == "meta":
+            is_refresh = (node.attributes.get("http-equiv") or "").lower() == "refresh"
+            if is_refresh and (refresh := _REFRESH.match(node.attributes.get("content") or "")):
                 follow(refresh[1])
-        elif tag == "script" and is_file:
-            for link in _QUOTED_URL.findall(node.text(deep=False))[:MAX_LINKS]:
-                follow(link)
         if tag in _UNSHOWN:
             node.decompose(recursive=False)
 

@@ -15,7 +15,10 @@ from testbed.made_up import attachment, multipart
 
 LINK = "https://bad.example/in"
 PAGE = f'<p>Your mailbox is full</p><a href="{LINK}"></a>'.encode()
-SVG = f'<?xml version="1.0"?><svg><a xlink:href="{LINK}"><text>Your mailbox</text><text>is full</text></a></svg>'
+SVG = (
+    '<?xml version="1.0"?><svg xmlns:dc="http://purl.org/dc/elements/1.1/">'
+    f'<a xlink:href="{LINK}"><text>Your mailbox</text><text>is full</text></a></svg>'
+)
 SCRIPT = f"<html><p>Your mailbox is full<script>location = '{LINK}'</script>"
 CALENDAR = (
     b"BEGIN:VCALENDAR\r\nBEGIN:VEVENT\r\nUID:1\r\nSUMMARY;LANGUAGE=en:Your mail\r\n box\r\nDESCRIPTION:is\\nfull\r\n"
@@ -64,6 +67,10 @@ FILES = {
     "page by its start": ("a", PAGE, "image/png"),
     "page in UTF-16": ("a", PAGE.decode().encode("utf-16"), "application/octet-stream"),
     "page with a script": ("a.html", SCRIPT.encode(), "text/html"),
+    "page with a handler": ("a.html", f"<body onload=\"location='{LINK}'\">Your mailbox is full".encode(), "text/html"),
+    "page with a frame": ("a.html", f"Your mailbox is full<embed src='{LINK}'>".encode(), "text/html"),
+    "saved message": ("a.eml", b"Content-Type: text/html\r\n\r\n" + PAGE, "application/octet-stream"),
+    "saved web page": ("a.mht", multipart(b"Content-Type: text/html\n\n" + PAGE), "application/octet-stream"),
     "SVG": ("a.dat", SVG.encode(), "application/octet-stream"),
     "PDF": ("a.bin", pdf(), "application/octet-stream"),
     "calendar": ("a.ics", CALENDAR, "application/octet-stream"),
@@ -86,6 +93,12 @@ def test_a_message_in_a_file_gives_its_text_and_links(kind):
 
 def test_an_attachments_text_comes_after_the_bodys():
     assert words_in(attachment(*FILES["PDF"]), b"\nSee") == "See Your mailbox is full"
+
+
+def test_a_page_in_an_attached_message_displaces_none_of_the_bodys_text():
+    versions = b"Content-Type: multipart/alternative; boundary=v\n\n--v\nContent-Type: text/%s\n\n%s\n--v--\n"
+    inner = attachment("a.eml", multipart(versions % (b"html", b"Inner")))
+    assert words_in(versions % (b"plain", b"Outer"), inner) == "Outer Inner"
 
 
 def test_winmail_dat_gives_a_rich_text_body_and_the_names_of_its_files():
