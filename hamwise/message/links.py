@@ -27,6 +27,8 @@ _SAFE_LINKS = re.compile(
 _PROOFPOINT = re.compile(
     r"(?i)https?://urldefense\.(?:proofpoint\.com|com|us)/(?:v([12])/url\?u=([^&#]++)|v3/__(.+?)(?:__;|$))"
 )
+# Version 3 puts a star for each of several characters. Only % matters to us, as it may spell a wrapper's target.
+_STARRED_PERCENT = re.compile(r"\*(?=[0-9a-fA-F]{2})")
 
 
 @lru_cache(maxsize=1024)
@@ -53,7 +55,10 @@ def real_target(link: str, base: str = "") -> str:
             link = unquote(wrapper[1])
         elif wrapper := _PROOFPOINT.match(link):
             version, escaped, literal = wrapper.groups()
-            link = literal or unquote(escaped.replace("-", "%").replace("_", "/") if version == "2" else escaped)
+            if literal:
+                link = _STARRED_PERCENT.sub("%", literal)
+            else:
+                link = unquote(escaped.replace("-", "%").replace("_", "/") if version == "2" else escaped)
         else:
             break
     if web := _WEB.match(link):

@@ -142,6 +142,8 @@ def test_filler_cant_pass_for_a_preview_line():
         ('<a href="https://urldefense.proofpoint.com/v2/url?u=https-3A__a-2Db.example_c&d=e">x</a>',
          "https://a-b.example/c"),
         ('<a href="https://urldefense.com/v3/__https://example.com/a__;!!b$">example.com</a>', "https://example.com/a"),
+        (f'<a href="https://urldefense.com/v3/__{SAFE_LINK.replace("%", "*")}__;JSUlJQ!!b$">x</a>',
+         "https://www.example.com/a"),
         ('<a href="https://a.example/?url=https://b.example">x</a>', "https://a.example/?url=https://b.example"),
         ('<a class=b href="http://go.example.org/x">www.example.org</a>', "http://go.example.org/x"),
         ('<form action="//example.com/in"><input></form>', "https://example.com/in"),
