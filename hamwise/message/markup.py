@@ -20,7 +20,7 @@ _BLOCKS = (
     "figcaption figure footer h1 h2 h3 h4 h5 h6 header hr legend li main menu nav ol option p pre section select "
     "summary table tbody td textarea tfoot th thead tr ul"
 ).split()
-_UNSHOWN = frozenset("style script title noembed noframes datalist iframe desc metadata".split())
+_UNSHOWN = frozenset("style script title noembed noframes datalist iframe desc".split())
 _TARGETS = {"a": "href", "area": "href", "form": "action", "img": "src", "iframe": "src"}
 _FOLLOWED = frozenset(("a", "area", "form"))
 _TAG = re.compile(rb"<(?!!--)[a-zA-Z/!?][^>]*+>?")
@@ -31,7 +31,10 @@ _QUOTED_URL = re.compile(rb"""xmlns[\w:-]{0,40}+=["']|["'`](https?://(?!www\.w3\
 
 
 def _by_id(names: list[str]) -> dict[int, str]:
-    """The parser's numbers for them, which are quicker to ask for than names."""
+    """The parser's numbers for them, which are quicker to ask for than names.
+
+    Only for the tags that it knows. Any other's number is an address, which a later page may reuse for another tag.
+    """
     tree = LexborHTMLParser("")
     return {tree.create_node(name).tag_id: name for name in names}
 
@@ -61,6 +64,8 @@ def read_html(markup: bytes, allowance: Allowance | None = None, is_file: bool =
     root = tree.root
     assert root is not None
     hidden = take_out_hidden(tree, tree.tags("style"), tags)
+    for node in tree.css("metadata") if is_file else ():  # SVG's
+        node.decompose(recursive=False)
     inline = [node for node in root.traverse() if node.tag_id not in _BLOCK_IDS]
     _read_notable(page, [node for node in inline if node.tag_id in _NOTABLE])
     if quoted:

@@ -16,7 +16,7 @@ from testbed.made_up import attachment, multipart
 LINK = "https://bad.example/in"
 PAGE = f'<p>Your mailbox is full</p><a href="{LINK}"></a>'.encode()
 SVG = (
-    '<?xml version="1.0"?><svg xmlns:dc="http://purl.org/dc/elements/1.1/">'
+    '<?xml version="1.0"?><svg xmlns:dc="http://purl.org/dc/elements/1.1/"><metadata>image</metadata>'
     f'<a xlink:href="{LINK}"><text>Your mailbox</text><text>is full</text></a></svg>'
 )
 SCRIPT = f"<html><p>Your mailbox is full<script>location = '{LINK}'</script>"

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from selectolax.lexbor import LexborHTMLParser
 
+from hamwise.message import markup as pages
 from hamwise.message.entities import find_urls
 from testbed.lessons import read
 from testbed.made_up import html, multipart
@@ -33,6 +34,12 @@ def seen(markup):
 )
 def test_blocks_part_words_and_other_tags_dont(markup, text):
     assert seen(markup) == (text, set())
+
+
+def test_tags_are_looked_up_only_by_numbers_that_are_the_same_in_every_page():
+    first, second = LexborHTMLParser(""), LexborHTMLParser("")
+    for name in {*pages._BLOCKS, *pages._NOTABLE.values()} - {"-comment"}:
+        assert first.create_node(name).tag_id == second.create_node(name).tag_id, name
 
 
 def test_a_comment_inside_a_word_is_a_trick():
