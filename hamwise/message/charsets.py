@@ -31,7 +31,8 @@ _ANY_MARK = tuple(_BYTE_ORDER_MARKS)
 _SEVEN_BIT = ("utf-7", "hz", "iso2022")
 _EAST_ASIAN = frozenset(("gb18030", "big5hkscs", "cp932", "cp949", "cp950", "euc_jp"))
 _NOT_ASCII = re.compile(rb"[\x1b\x80-\xff]")
-_NOT_WESTERN = re.compile(rb"[\xc0-\xff][\xa1-\xff][\xc0-\xff]{3}")  # no word has five accented letters in a row
+# Western text has five 8-bit characters in a row only where it repeats one, as a rule or as padding.
+_NOT_WESTERN = re.compile(rb"[\x80-\xff](?:([\x80-\xff])(?!\1)){4}")
 
 _ENCODED_WORD = re.compile(rb"=\?([^?\s]{1,64})\?([bBqQ])\?([^?]*+)\?=")
 _ENCODED_RUN = re.compile(rb"(%s(?>\s*+%s)*+)" % ((re.sub(rb"[()]", b"", _ENCODED_WORD.pattern),) * 2))
@@ -58,7 +59,7 @@ def decode_text(data: bytes, label: bytes) -> str:
     if codec.startswith(("utf-16", "utf-32")):
         if codec.startswith("utf-16") and (lead := data[:400:2].count(0) - data[1:400:2].count(0)):
             codec = "utf-16-be" if lead > 0 else "utf-16-le"
-        if b"\0" in data or not data.isascii() or len(data) < 20:
+        if b"\0" in data or len(data) < 20:
             return _decode(data, codec)
     if data.isascii():
         if codec.startswith(_SEVEN_BIT):

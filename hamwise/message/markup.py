@@ -27,7 +27,7 @@ _TAG = re.compile(rb"<(?!!--)[a-zA-Z/!?][^>]*+>?")
 _CLAIM = re.compile(r"(?i)(?:https?://|www\.)\S++|[\w.-]{1,80}\.(?:com|net|org|cn)\b(?!@)\S*+")
 _REFRESH = re.compile(r"""(?i)[\d.\s]*+[;,]\s*+(?:url\s*+=\s*+)?["']?([^"']++)""")
 # A namespace's name looks like an address, so it is matched too, outside the group.
-_QUOTED_URL = re.compile(rb"""xmlns[\w:-]{0,40}+=["']|["'`](https?://(?!www\.w3\.org/)[^\s"'`<>]++)""")
+_QUOTED_URL = re.compile(rb"""xmlns[\w:-]{0,40}+=["']|["'`](https?://(?!www\.w3\.org/)[^\s"'`<>]{1,2000}+)""")
 
 
 def _by_id(names: list[str]) -> dict[int, str]:
