@@ -81,8 +81,9 @@ class Opened(msgspec.Struct):
         if file.kind == "message/rfc822":
             fields, body = split_message(file.data)
             parts = split_parts(first_values(fields), body)
-            for part in parts:  # so that none is taken for another version of a text outside the file
-                part.alternatives += part.alternatives and self._files * MAX_PARTS
+            for part in parts:
+                if part.alternatives:  # numbered afresh, so that it can't displace a text outside the file
+                    part.alternatives += self._files * MAX_PARTS
             self.add(parts, depth + 1)
         elif file.name:
             headers = PartHeaders(file.kind, b"", b"", b"", file.name, True, f"{file.kind};;")

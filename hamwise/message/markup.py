@@ -69,7 +69,8 @@ def read_html(markup: bytes, allowance: Allowance | None = None, is_file: bool =
     inline = [node for node in root.traverse() if node.tag_id not in _BLOCK_IDS]
     _read_notable(page, [node for node in inline if node.tag_id in _NOTABLE])
     if quoted:
-        linked, targets = set(map(host_of, page.links)), (real_target(unescape(it.decode())) for it in quoted)
+        linked = set(map(host_of, page.links))
+        targets = [real_target(unescape(it.decode(errors="ignore"))) for it in quoted]
         page.links += [target for target in targets if host_of(target) not in linked]
     # With only blocks left, each text node is a line.
     for line in tree.css("text") if is_file else ():

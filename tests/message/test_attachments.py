@@ -101,6 +101,12 @@ def test_a_page_in_an_attached_message_displaces_none_of_the_bodys_text():
     assert words_in(versions % (b"plain", b"Outer"), inner) == "Outer Inner"
 
 
+def test_a_quoted_address_may_be_cut_inside_a_character():
+    page = f"<script>go('{LINK}/a{'会' * 1000}')</script>".encode()
+    (link,) = read(multipart(attachment("a.html", page))).content.links
+    assert link.startswith(f"{LINK}/a会")
+
+
 def test_winmail_dat_gives_a_rich_text_body_and_the_names_of_its_files():
     data = tnef(0x1009, compress(rb"{\rtf1\ansi Caf\'e9 {\b menu}}"), [(b"invoice.exe", b"MZ")])
     content = read(multipart(attachment("winmail.dat", data))).content
