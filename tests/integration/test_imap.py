@@ -293,8 +293,13 @@ def test_mail_that_was_filed_and_rescued_between_two_looks_is_learned_but_unfile
 
 
 def connections_to(port):
-    rows = (line.split() for line in Path("/proc/net/tcp").read_text().splitlines()[1:])
-    return sum(row[2] == f"0100007F:{port:04X}" and row[3] == "01" for row in rows)
+    """The kernel's list is no snapshot, and may hold a connection and its successor. Those in two lists coexisted."""
+
+    def listed():
+        rows = (line.split() for line in Path("/proc/net/tcp").read_text().splitlines()[1:])
+        return {row[1] for row in rows if row[2] == f"0100007F:{port:04X}" and row[3] == "01"}
+
+    return len(listed() & listed())
 
 
 def test_more_accounts_than_dovecot_has_login_processes_share_a_few_connections(site, monkeypatch):
