@@ -50,10 +50,10 @@ class Policy:
     def decide(self, case: Case, recipients: Sequence[Names]) -> Decision:
         """Where the recipients' verdicts differ, the mildest holds."""
         by_score = self.thresholds.judge(case.model.summary, case.score, case.category)
-        found = [[reason for stage in self._stages for reason in stage(case, names)] for names in recipients]
-        if not any(found) and by_score.verdict:  # as for most mail
-            return by_score.verdict, by_score.action, [by_score]
-        decisions = [_settle([*reasons, by_score]) for reasons in found]
+        decisions = [
+            _settle([*[reason for stage in self._stages for reason in stage(case, names)], by_score])
+            for names in recipients
+        ]
         return min(decisions, key=lambda it: (VERDICTS.index(it[0]), ACTIONS.index(it[1]), it[2][0].text))
 
     def _lists(self, case: Case, names: Names) -> list[Reason]:
